@@ -1,0 +1,1 @@
+"""Tune the guideline that an agent's summarizer follows."""

@@ -1,0 +1,21 @@
+"""What several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acon.workspace.folder import Workspace
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+VersionName = Annotated[
+    str | None, typer.Argument(metavar="[VERSION]", help="Such as v2. By default, the current one.")
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Outcomes by id, as CSV, JSON or JSON Lines.")
+]
+ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The model's endpoint.")]
+
+
+def open_workspace(context: typer.Context) -> Workspace:
+    return Workspace.open(context.obj)

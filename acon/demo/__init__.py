@@ -1,0 +1,1 @@
+"""The task family and agent that `acon demo` tunes a guideline for."""

@@ -1,0 +1,1 @@
+"""Needs, pairs and the three levels of evidence."""

@@ -1,0 +1,1 @@
+"""One model interface, with a journal, limits and retries."""

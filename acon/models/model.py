@@ -1,0 +1,158 @@
+"""The one way to call a model."""
+
+import math
+import random
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from acon.files import digest
+from acon.models.meter import Meter
+from acon.models.reply import Backend, ModelSetupError, Reply, Request, TransientError
+from acon.models.settings import ModelSettings
+from acon.trajectory.messages import Message
+from acon.trajectory.tokens import count_message, count_request
+
+if TYPE_CHECKING:
+    from acon.models.journal import Journal
+
+USUAL_REPLY_TOKENS = 1024
+MAX_WAIT_SECONDS = 60
+
+
+class Model:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        *,
+        journal: "Journal | None" = None,
+        meter: Meter | None = None,
+        slots: AbstractContextManager[Any] | None = None,
+        backend: Backend | None = None,
+    ) -> None:
+        """Models that share a `meter` share its limits; those that share `slots`, their concurrency."""
+        self.settings = settings
+        self.meter = meter or Meter()
+        self._journal = journal
+        self._slots = slots or nullcontext()
+        self._backend = backend
+
+    def complete(self, messages: Sequence[Message], *, sample: str = "", **params: Any) -> Reply:
+        """Equal calls with an equal `sample` are paid for once. Another `sample` is a fresh draw."""
+        given = {name: value for name, value in params.items() if value is not None}
+        request = {**self.settings.params, **given, "messages": list(messages)}
+        if self._journal is None:
+            return self._call(request)
+        key = digest([self.settings.model, self.settings.api_base, self._weights, request, sample])
+        with self._journal.turn(key):
+            if reply := self._journal.get(key):
+                self.meter.count_reuse()
+                return reply
+            # A seed from the key makes a local draw repeatable while samples still differ.
+            reply = self._call({"seed": int(key[:7], 16), **request} if self.settings.is_local else request)
+            self._journal.put(key, reply)
+            return reply
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        if self._prices is None:
+            return None
+        return (prompt_tokens * self._prices[0] + completion_tokens * self._prices[1]) / 1e6
+
+    @cached_property
+    def _prices(self) -> tuple[float, float] | None:
+        if self.settings.input_price is not None and self.settings.output_price is not None:
+            return self.settings.input_price, self.settings.output_price
+        if self.settings.is_local:
+            return 0, 0
+        if self._backend:
+            return None
+        from acon.models import hosted
+
+        return hosted.listed_prices(self.settings.model)
+
+    @cached_property
+    def _weights(self) -> str | None:
+        if not self.settings.is_local:
+            return None
+        from acon.models import local
+
+        return local.fingerprint(self.settings.model)
+
+    def _call(self, request: Request) -> Reply:
+        retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=stop_after_attempt(self.settings.attempts),
+            wait=_back_off,
+            reraise=True,
+        )
+        return retrying(self._attempt, request)
+
+    def _attempt(self, request: Request) -> Reply:
+        reply_limit = request.get("max_tokens") or request.get("max_completion_tokens")
+        prompt_tokens = count_request(request["messages"], request.get("tools"))
+        # The count is an estimate, so the hold leaves room for a tokenizer that counts more.
+        most = math.ceil(prompt_tokens * 1.4), reply_limit or USUAL_REPLY_TOKENS
+        with self._slots, self.meter.reserve(sum(most), self._most_cost(*most)):
+            reply = self._send(request)
+            reported = reply.completion_tokens
+            if not reply.tokens:
+                reply = replace(
+                    reply, prompt_tokens=prompt_tokens, completion_tokens=count_message(reply.message)
+                )
+            reply = replace(reply, cost=self.price(reply.prompt_tokens, reply.completion_tokens))
+            self.meter.charge(reply)
+        # A reply that used its whole allowance would stop there again; one that broke off early need not.
+        if reply.finish == "length" and reported < (reply_limit or math.inf) and not self.settings.is_local:
+            raise TransientError(f"{self.settings.model} broke off in the middle of its reply")
+        return reply
+
+    def _most_cost(self, prompt_tokens: int, completion_tokens: int) -> float:
+        if self.meter.limits.cost == math.inf:
+            return 0
+        if (cost := self.price(prompt_tokens, completion_tokens)) is None:
+            raise ModelSetupError(
+                f"The price of {self.settings.model} is unknown, so a cost limit cannot be kept. "
+                "Set input_price and output_price in acon.toml, or limit tokens instead."
+            )
+        return cost
+
+    def _send(self, request: Request) -> Reply:
+        if self._backend:
+            return _within_deadline(self._backend, request, self.settings)
+        if self.settings.is_local:
+            from acon.models import local
+
+            return local.send(self.settings, request)
+        from acon.models import hosted
+
+        return _within_deadline(lambda body: hosted.send(self.settings, body), request, self.settings)
+
+
+def _within_deadline(backend: Backend, request: Request, settings: ModelSettings) -> Reply:
+    """A socket timeout does not end a reply that trickles in, nor a function that hangs."""
+    outcome: Future[Reply] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(backend(request))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        return outcome.result(settings.timeout)
+    except TimeoutError:
+        raise TransientError(f"{settings.model} gave no answer in {settings.timeout:g} s", 504) from None
+
+
+def _back_off(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.retry_after if isinstance(error, TransientError) else 0
+    pause: float = 0.1 * 3 ** (state.attempt_number - 1) * random.uniform(0.7, 1.3)
+    return min(max(asked, pause), MAX_WAIT_SECONDS)

@@ -1,0 +1,70 @@
+"""What a call gives back, and the ways in which it can fail."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from acon.errors import AconError
+from acon.trajectory.messages import Message, text_of
+
+
+class ModelError(AconError):
+    """One call gave no usable answer. It says nothing about the task, and other calls may work."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class TransientError(ModelError):
+    """Worth another attempt: a rate limit, an outage, a timeout or a broken reply."""
+
+    retry_after: float = 0
+
+
+class ContextOverflowError(ModelError):
+    """The request is longer than the model's window."""
+
+
+class BadReplyError(ModelError):
+    """The model answered, but not with whole text."""
+
+
+class ModelSetupError(AconError):
+    """A wrong key, name or address. Every call would fail, so the command stops."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    finish: str = "stop"
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    """US dollars, or None where the price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def whole_text(self) -> str:
+        if self.finish == "length":
+            raise BadReplyError("the reply was cut off at its token limit")
+        if self.finish == "content_filter" or self.message.get("refusal"):
+            raise BadReplyError("the model refused")
+        if self.message.get("tool_calls"):
+            raise BadReplyError("the model called a tool instead of answering")
+        if not (text := text_of(self.message).strip()):
+            raise BadReplyError("the reply was empty")
+        return text
+
+
+Request = dict[str, Any]
+"""The body of an OpenAI chat completion, without `model`."""
+
+Backend = Callable[[Request], Reply]
+"""One attempt at one call."""

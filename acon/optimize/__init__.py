@@ -1,0 +1,1 @@
+"""The reflector, the curator, the search and the gate."""

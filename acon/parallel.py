@@ -1,0 +1,40 @@
+"""Running independent pieces of work side by side, and telling the user how far they are."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Watcher = Callable[[str, int, int], None]
+"""Told the label of a batch, how many of its items are done, and how many there are."""
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def parallel_map(work: Callable[[T], R], items: Sequence[T], workers: int, label: str = "") -> list[R]:
+    """Results in the order of `items`. The first exception cancels what has not started."""
+    watcher = _watcher.get() if label else None
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            if watcher:
+                watcher(label, done, len(items))
+        return [future.result() for future in futures]
+    finally:
+        # Not waiting lets Ctrl-C reach the code that ends child processes.
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Entries, deltas and versions."""

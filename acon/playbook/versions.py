@@ -1,0 +1,101 @@
+"""Immutable versions of a playbook, and the pointer to the one to ship."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from acon.errors import AconError
+from acon.files import FORMAT, Record, read_record, write_record
+from acon.playbook.deltas import Delta
+from acon.playbook.entries import Playbook
+
+Verdict = Literal["improved", "leaner", "unproven"]
+Level = Literal["retention", "replay", "live"]
+MEASURES: dict[Level, str] = {"retention": "needs retained", "replay": "actions kept", "live": "task success"}
+
+
+class Feedback(Record):
+    pairs: tuple[str, ...]
+    lost: str
+    lesson: str
+
+
+class Heldout(Record):
+    """A version against its parent on held-out tasks. Scores run from 0 to 1."""
+
+    tasks: int
+    before: float
+    after: float
+    low: float
+    high: float
+    """The interval for `after - before`."""
+    confidence: float
+    p_value: float
+    tokens_before: float
+    tokens_after: float
+    """Mean tokens of a whole run, the compressor's included."""
+
+
+class Measurement(Record):
+    verdict: Verdict
+    evidence: Level
+    heldout: Heldout
+    prompt_only: bool = False
+    """Whether it was measured with pins and projections as sentences."""
+    model: str
+    context_budget: int
+
+
+class Version(Record):
+    format: int = FORMAT
+    name: str
+    parent: str | None = None
+    created: str
+    origin: str
+    """What made it: `init`, `edit`, or `optimize` and the method."""
+    measurement: Measurement | None = None
+    deltas: tuple[Delta, ...] = ()
+    feedback: tuple[Feedback, ...] = ()
+    playbook: Playbook
+
+
+class Current(Record):
+    format: int = FORMAT
+    version: str
+
+
+class Versions:
+    """The `playbook/` folder. Writers hold the workspace's lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.pointer = folder / "current.json"
+
+    def names(self) -> list[str]:
+        stems = (path.stem for path in self.folder.glob("v*.json"))
+        return sorted((stem for stem in stems if re.fullmatch(r"v\d+", stem)), key=lambda s: int(s[1:]))
+
+    def current_name(self) -> str:
+        return read_record(Current, self.pointer).version
+
+    def get(self, name: str | None = None) -> Version:
+        """The named version, or the current one."""
+        name = self.current_name() if name in (None, "current") else f"v{str(name).lower().lstrip('v')}"
+        path = self.folder / f"{name}.json"
+        if not re.fullmatch(r"v\d+", name) or not path.exists():
+            raise AconError(f"There is no version {name}. `acon log` lists them.")
+        return read_record(Version, path)
+
+    def all(self) -> list[Version]:
+        return [self.get(name) for name in self.names()]
+
+    def add(self, playbook: Playbook, origin: str, **details: Any) -> Version:
+        number = max((int(name[1:]) for name in self.names()), default=0) + 1
+        created = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+        version = Version(name=f"v{number}", created=created, origin=origin, playbook=playbook, **details)
+        write_record(self.folder / f"{version.name}.json", version)
+        return version
+
+    def promote(self, version: Version) -> None:
+        write_record(self.pointer, Current(version=version.name))

@@ -1,0 +1,1 @@
+"""Exporters and framework adapters."""

@@ -1,0 +1,1 @@
+"""Messages, trajectories and token counts."""

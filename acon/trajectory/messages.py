@@ -1,0 +1,101 @@
+"""Reading messages in the OpenAI chat shape, which is the one shape used inside acon."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+Message = dict[str, Any]
+ToolSchema = dict[str, Any]
+
+
+class Call(NamedTuple):
+    id: str
+    tool: str
+    arguments: Any
+    """Parsed JSON, or the text itself where it is not JSON."""
+
+
+class Observation(NamedTuple):
+    position: int
+    call: Call
+    text: str
+
+
+def parse_json(text: str) -> Any:
+    """The object or array that `text` holds, or else `text`."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        return "\n".join(part for part in parts if isinstance(part, str))
+    if content is None or isinstance(content, str):
+        return content or ""
+    return json.dumps(content, ensure_ascii=False)
+
+
+def calls_of(message: Message) -> list[Call]:
+    calls = []
+    for call in message.get("tool_calls") or ():
+        function = call.get("function") or call.get("custom") or {}
+        arguments = function.get("arguments", function.get("input")) or {}
+        parsed = parse_json(arguments) if isinstance(arguments, str) else arguments
+        calls.append(Call(call.get("id") or "", function.get("name") or "", parsed))
+    return calls
+
+
+def tool_call(call_id: str, tool: str, arguments: Any) -> dict[str, Any]:
+    """One item of an assistant message's `tool_calls`."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return {"id": call_id, "type": "function", "function": {"name": tool, "arguments": text}}
+
+
+def render(message: Message) -> str:
+    """The text and calls of a message, as a person or a model would read them."""
+    calls = (f"{call.tool}({json.dumps(call.arguments, ensure_ascii=False)})" for call in calls_of(message))
+    return "\n".join(filter(None, [text_of(message), *calls]))
+
+
+SHELL = "shell"
+"""The tool name of an action that an agent writes as a fenced block instead of a call."""
+
+
+def actions_of(message: Message) -> list[Call]:
+    """What an assistant message does: its calls, or else the one fenced command it ends on."""
+    if message.get("role") != "assistant":
+        return []
+    if calls := calls_of(message):
+        return calls
+    text = text_of(message).rstrip()
+    before, fence, block = text.removesuffix("```").rpartition("```")
+    language, _, command = block.partition("\n")
+    is_command = language.strip() in ("bash", "sh", "shell", "mswea_bash_command", "")
+    if text.endswith("```") and fence and is_command and before.count("```") % 2 == 0:
+        return [Call("", SHELL, {"command": command.strip()})]
+    return []
+
+
+def observations(messages: Sequence[Message]) -> Iterator[Observation]:
+    """Each tool result with its call, including results that arrive as `user` messages."""
+    waiting: list[Call] = []
+    for position, message in enumerate(messages):
+        role = message.get("role")
+        if role == "assistant":
+            # Ids repeat within real runs, so only the latest calls can be answered.
+            waiting = actions_of(message)
+        elif role == "tool":
+            unknown = Call("", message.get("name") or "tool", {})
+            named = (call for call in waiting if call.id == message.get("tool_call_id"))
+            call = next(named, waiting[0] if waiting else unknown)
+            if call in waiting:
+                waiting.remove(call)
+            yield Observation(position, call, text_of(message))
+        elif role == "user" and waiting and not waiting[0].id:
+            yield Observation(position, waiting.pop(0), text_of(message))

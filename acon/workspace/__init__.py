@@ -1,0 +1,1 @@
+"""The folder that holds settings, versions and data."""

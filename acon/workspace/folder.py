@@ -1,0 +1,92 @@
+"""A workspace on disk."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from acon.errors import AconError
+from acon.files import FORMAT, validate, write_text
+from acon.playbook.entries import Playbook
+from acon.playbook.versions import Versions
+
+if TYPE_CHECKING:
+    from acon.trajectory.records import Trajectory
+    from acon.workspace.config import Config
+    from acon.workspace.store import Store
+
+CONFIG = "acon.toml"
+
+
+class Workspace:
+    """Its parts are imported on first use, since `log`, `show` and `diff` need only the versions."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.data = root / "data"
+        self.versions = Versions(root / "playbook")
+
+    @classmethod
+    def find(cls, start: Path) -> Self | None:
+        """The workspace that holds `start`, as git finds its repository."""
+        folders = [start, *start.resolve().parents]
+        return next((cls(folder) for folder in folders if (folder / CONFIG).is_file()), None)
+
+    @classmethod
+    def open(cls, start: Path) -> Self:
+        if (workspace := cls.find(start)) is None:
+            raise AconError(
+                f"{start.resolve()} is not in a workspace. Run `acon init --model MODEL`, or use -C DIR."
+            )
+        return workspace
+
+    @classmethod
+    def create(cls, root: Path, settings: dict[str, Any], playbook: Playbook) -> Self:
+        import tomli_w
+
+        from acon.workspace.config import Config
+
+        validate(Config, settings, CONFIG)
+        if (root / CONFIG).exists():
+            raise AconError(f"{root.resolve()} is already a workspace. Change its settings in {CONFIG}.")
+        workspace = cls(root)
+        with workspace.writing():
+            workspace.versions.promote(workspace.versions.add(playbook, "init"))
+            write_text(root / CONFIG, tomli_w.dumps({"format": FORMAT, **settings}))
+        return workspace
+
+    @cached_property
+    def config(self) -> "Config":
+        from acon.workspace.config import read_config
+
+        return read_config(self.root / CONFIG)
+
+    @property
+    def trajectories(self) -> "Store[Trajectory]":
+        from acon.trajectory.records import Trajectory
+        from acon.workspace.store import Store
+
+        return Store(self.data / "trajectories.jsonl", Trajectory)
+
+    @cached_property
+    def private(self) -> Path:
+        """The folder that git ignores and other users cannot read."""
+        folder = self.root / ".acon"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (folder / ".gitignore").exists():
+            write_text(folder / ".gitignore", "*\n")
+        return folder
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock(self.private / "lock").acquire(blocking=False)
+        except Timeout:
+            raise AconError(
+                f"Another acon is changing {self.root.resolve()}. Run this again when it has finished."
+            ) from None
+        with lock:
+            yield

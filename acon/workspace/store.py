@@ -1,0 +1,63 @@
+"""A JSON Lines file of records, each with an id."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jsonlines
+
+from acon.errors import AconError
+from acon.files import Record, check_merged, replacing, stored, validate
+
+R = TypeVar("R", bound=Record)
+
+
+class Written(NamedTuple):
+    added: int
+    updated: int
+
+
+class Store(Generic[R]):
+    """Read as a stream, so that memory does not grow with the file. Writers hold the workspace's lock."""
+
+    def __init__(self, path: Path, kind: type[R]) -> None:
+        self.path = path
+        self._kind = kind
+
+    def __iter__(self) -> Iterator[R]:
+        for number, row in enumerate(self._rows(), 1):
+            yield validate(self._kind, row, f"{self.path}, record {number}")
+
+    def put(self, records: Iterable[R]) -> Written:
+        """Add records. One whose id is already there takes the old one's place."""
+        new = {row["id"]: _line(row) for row in map(stored, records)}
+        if not new:
+            return Written(0, 0)
+        updated = 0
+        with replacing(self.path) as file:
+            for row in map(stored, self):
+                old = _line(row)
+                line = new.pop(row["id"], old)
+                updated += line != old
+                file.write(line)
+            file.writelines(new.values())
+        return Written(len(new), updated)
+
+    def replace(self, records: Iterable[R]) -> None:
+        with replacing(self.path) as file:
+            file.writelines(_line(stored(record)) for record in records)
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            try:
+                yield from jsonlines.Reader(file, loads=json.loads).iter(type=dict, skip_empty=True)
+            except jsonlines.InvalidLineError as error:
+                check_merged(error.line if isinstance(error.line, str) else "", self.path)
+                raise AconError(f"{self.path}: {error}. Delete that line, or restore it from git.") from None
+
+
+def _line(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False) + "\n"
