@@ -1,0 +1,108 @@
+"""The model calls of one run, and which of them continue one another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from acon.models.reply import Reply
+from acon.trajectory.messages import Message, ToolSchema, calls_of, text_of
+from acon.trajectory.records import Compaction
+
+INSTRUCTION_ROLES = ("system", "developer")
+
+
+@dataclass(eq=False)
+class Step:
+    """One call of the agent's model."""
+
+    messages: list[Message]
+    """What the agent sent."""
+    tools: list[ToolSchema]
+    parent: "Step | None" = field(repr=False)
+    """The call before this one in the same conversation."""
+    offered: list[Message]
+    """`messages` with the earlier compactions applied."""
+    context: list[Message]
+    """What the model saw: `offered`, compressed if it had to be."""
+    reply: Reply = field(default_factory=lambda: Reply({}))
+    compaction: Compaction | None = None
+    compressor_replies: Sequence[Reply] = ()
+    kept_from: int = 0
+    """From here on, `messages` match the end of `context` one for one."""
+    depth: int = 1
+
+
+def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
+    """The step for a new request, carrying on the context of the conversation that it continues."""
+    for parent in reversed(sorted(earlier, key=lambda step: len(step.messages))):
+        if shared := _continued_from(parent, sent):
+            return _extend(parent, shared, sent, tools)
+    messages = [dict(message) for message in sent]
+    return Step(messages, list(tools), None, messages, messages)
+
+
+def main_conversation(steps: Sequence[Step]) -> list[Step]:
+    """The longest chain of calls. The rest are side conversations: titles, judges, sub-agents."""
+    last = max(reversed(steps), key=lambda step: (step.depth, len(step.tools), _size(step)), default=None)
+    if last and last.parent and _changes_instructions(last) and not _changes_instructions(last.parent):
+        # One closing call under other instructions is a question about the conversation, not a part of it.
+        last = last.parent
+    chain = []
+    while last:
+        chain.append(last)
+        last = last.parent
+    return chain[::-1]
+
+
+def same(one: Message, other: Message) -> bool:
+    """Clients add and drop fields, such as cache marks, that leave what a message says as it was."""
+    return one == other or _gist(one) == _gist(other)
+
+
+def _gist(message: Message) -> object:
+    calls = [(call.tool, call.arguments) for call in calls_of(message)]
+    return message.get("role"), text_of(message).strip(), calls
+
+
+def _continued_from(parent: Step, sent: Sequence[Message]) -> int:
+    """How many messages of `parent` still open `sent`, or 0 if `sent` is another conversation."""
+    known = parent.messages
+    if len(sent) <= len(known):
+        return 0
+    shared = start = _instructions(known)
+    while shared < len(known) and same(known[shared], sent[shared]):
+        shared += 1
+    if shared == start:
+        return len(known) if start == len(known) and same(known[0], sent[0]) else 0
+    # An agent may edit its history, say to drop a reminder, but it goes on from the reply that it got.
+    answered = (message for message in sent[len(known) - 1 :] if same(message, parent.reply.message))
+    return shared if shared == len(known) or any(answered) else 0
+
+
+def _extend(parent: Step, shared: int, sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
+    known = parent.messages
+    # Steps share their unchanged messages, so that a run's memory grows with its length, not its square.
+    messages = [old if old == new else dict(new) for old, new in zip(known, sent, strict=False)]
+    messages += map(dict, sent[len(known) :])
+    shared = max(shared, parent.kept_from)
+    offered = parent.context[: len(parent.context) - (len(known) - shared)] + messages[shared:]
+    for position in range(min(_instructions(known), shared)):
+        if messages[position] is not known[position]:
+            offered[position] = messages[position]
+    schemas = parent.tools if parent.tools == tools else list(tools)
+    return Step(
+        messages, schemas, parent, offered, offered, kept_from=parent.kept_from, depth=parent.depth + 1
+    )
+
+
+def _instructions(messages: Sequence[Message]) -> int:
+    """How many system messages open a request. Agents rewrite these as they go."""
+    roles = (message.get("role") for message in messages)
+    return next((n for n, role in enumerate(roles) if role not in INSTRUCTION_ROLES), len(messages))
+
+
+def _changes_instructions(step: Step) -> bool:
+    return step.parent is not None and not same(step.messages[0], step.parent.messages[0])
+
+
+def _size(step: Step) -> int:
+    return step.reply.prompt_tokens

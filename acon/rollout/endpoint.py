@@ -1,0 +1,131 @@
+"""OpenAI Chat Completions over HTTP, as both the gateway and `acon serve` speak it."""
+
+import asyncio
+import json
+import threading
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from acon.models.reply import Reply, Request
+
+T = TypeVar("T")
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+MAX_REQUEST_BYTES = 32_000_000
+MAX_THREADS = 512
+EVENT_STREAM = "text/event-stream"
+
+# Only these reach the model. LiteLLM would also obey `base_url`, and send the provider's key there.
+MODEL_PARAMS = frozenset(
+    """frequency_penalty logit_bias max_completion_tokens max_tokens messages parallel_tool_calls prediction
+    presence_penalty reasoning_effort response_format seed stop temperature thinking tool_choice tools top_k
+    top_p verbosity""".split()  # noqa: SIM905
+)
+
+
+class Refusal(Exception):
+    """An answer in the shape of OpenAI's errors."""
+
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class Endpoint:
+    """A server on a thread of its own. `routes` maps `METHOD /path` to a handler, with or without `/v1`."""
+
+    def __init__(self, routes: dict[str, Handler], host: str, port: int, max_bytes: int) -> None:
+        self._routes = routes
+        app = web.Application(client_max_size=max_bytes)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
+        self.call(self._runner.setup())
+        self.call(web.TCPSite(self._runner, host, port, backlog=1024).start())
+        self.port: int = self._runner.addresses[0][1]
+
+    def call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def close(self) -> None:
+        self.call(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        try:
+            handler = self._routes.get(f"{request.method} {request.path.removeprefix('/v1')}")
+            if handler is None:
+                raise Refusal(404, f"acon has no {request.path}. Set the client to use Chat Completions.")
+            return await handler(request)
+        except Refusal as refusal:
+            kind = "invalid_request_error" if refusal.status < 500 else "server_error"
+            error = {"message": str(refusal), "type": kind, "param": None, "code": refusal.code}
+            return web.json_response({"error": error}, status=refusal.status)
+
+
+def key_of(request: web.Request) -> str:
+    return request.headers.get("Authorization", "").partition(" ")[2].strip()
+
+
+async def read_body(request: web.Request) -> dict[str, Any]:
+    try:
+        body = json.loads(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        raise Refusal(413, f"The request is larger than {request.client_max_size:,} bytes.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"The request is not valid JSON: {error}.") from None
+    if not isinstance(body, dict) or not body.get("messages") or not _are_objects(body["messages"]):
+        raise Refusal(400, "The request needs `messages`, a list of objects.")
+    if not all(
+        isinstance(m.get("role"), str) and _are_objects(m.get("tool_calls") or []) for m in body["messages"]
+    ):
+        raise Refusal(400, "Each message needs a `role`, and `tool_calls` must be a list of objects.")
+    if not _are_objects(body.get("tools") or []):
+        raise Refusal(400, "`tools` must be a list of objects.")
+    return body
+
+
+def model_request(body: dict[str, Any]) -> Request:
+    if body.get("n") not in (None, 1) or body.get("functions"):
+        raise Refusal(400, "acon gives one choice per request, and takes `tools` in place of `functions`.")
+    return {name: value for name, value in body.items() if name in MODEL_PARAMS}
+
+
+def respond(reply: Reply, body: dict[str, Any]) -> web.Response:
+    """A whole reply, as events if the request asked for a stream."""
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body.get("model", "")}
+    usage = {
+        "prompt_tokens": reply.prompt_tokens,
+        "completion_tokens": reply.completion_tokens,
+        "total_tokens": reply.tokens,
+    }
+    if not body.get("stream"):
+        choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish}
+        return web.json_response({**head, "object": "chat.completion", "choices": [choice], "usage": usage})
+    delta = dict(reply.message)
+    if calls := delta.get("tool_calls"):
+        delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
+    chunks: list[dict[str, Any]] = [
+        {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish}]},
+    ]
+    if isinstance(options := body.get("stream_options"), dict) and options.get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+    text = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
+    return web.Response(text=text, content_type=EVENT_STREAM)
+
+
+def _are_objects(items: Any) -> bool:
+    return isinstance(items, list) and all(isinstance(item, dict) for item in items)

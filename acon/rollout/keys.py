@@ -1,0 +1,37 @@
+"""Keeping model providers' keys from an agent, while its tools keep theirs."""
+
+import os
+from collections.abc import Iterable
+
+from acon.models.settings import ModelSettings
+
+PROVIDERS = (
+    "ANTHROPIC AZURE AZURE_AI AZURE_OPENAI CEREBRAS COHERE DASHSCOPE DEEPINFRA DEEPSEEK FIREWORKS "
+    "FIREWORKS_AI GEMINI GOOGLE GROQ HUGGINGFACE LITELLM_PROXY MISTRAL MOONSHOT OPENAI OPENROUTER "
+    "PERPLEXITYAI TOGETHER TOGETHERAI XAI"
+)
+TOKENS = ("ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_AD_TOKEN", "OPENAI_ADMIN_KEY")
+# These also open a cloud's other services, so they are withheld only where they open the model.
+CLOUD_KEYS = {
+    "BEDROCK": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    "VERTEX_AI": ("GOOGLE_APPLICATION_CREDENTIALS", "VERTEXAI_CREDENTIALS"),
+    "HUGGINGFACE": ("HF_TOKEN",),
+}
+MIN_KEY_CHARACTERS = 12
+
+
+def key_names(settings: ModelSettings) -> list[str]:
+    provider = settings.model.partition("/")[0].upper()
+    usual = [f"{name}_API_KEY" for name in (provider, *PROVIDERS.split())]
+    return [*usual, *TOKENS, *CLOUD_KEYS.get(provider, ()), *filter(None, [settings.api_key_env])]
+
+
+def environment_without(names: Iterable[str]) -> dict[str, str]:
+    """Also without any other variable that holds a copy of one of those keys."""
+    withheld = {name: os.environ.get(name, "") for name in names}
+    keys = [key for key in withheld.values() if len(key) >= MIN_KEY_CHARACTERS]
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in withheld and not any(key in value for key in keys)
+    }

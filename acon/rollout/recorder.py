@@ -1,0 +1,94 @@
+"""The seam between an agent and its model, where one run is compressed, recorded and forked."""
+
+import threading
+import time
+from copy import deepcopy
+from typing import TYPE_CHECKING
+
+from acon.models.model import Model
+from acon.models.reply import ModelError, Reply, Request
+from acon.rollout.agents import RunEnded, RunError
+from acon.rollout.conversations import Step, follow
+from acon.rollout.retrace import Retrace, StrayedError
+from acon.rollout.runs import Fork
+from acon.trajectory.messages import Message
+from acon.trajectory.records import Compaction
+
+if TYPE_CHECKING:
+    from acon.compress.compressor import Compressor
+
+
+class Recorder:
+    """An agent may call from several threads at once."""
+
+    def __init__(
+        self, model: Model, compressor: "Compressor | None", sample: str, fork: Fork | None, timeout: float
+    ) -> None:
+        self._model = model
+        self._compressor = None if fork else compressor
+        self._sample = sample
+        self._retrace = Retrace(fork) if fork else None
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout
+        self._lock = threading.RLock()
+        self._asked: list[list[Message]] = []
+        self.steps: list[Step] = []
+        self.failure: Exception | None = None
+        """The first thing that went wrong. It stands whatever the agent makes of it."""
+
+    @property
+    def arrived(self) -> bool:
+        """Whether there is nothing left to answer from a recording."""
+        return self._retrace is None or self._retrace.arrived
+
+    def fail(self, failure: Exception) -> None:
+        with self._lock:
+            self.failure = self.failure or failure
+
+    def is_over(self) -> bool:
+        if time.monotonic() > self._deadline:
+            self.fail(RunError(f"the run timed out after {self._timeout:g} s ([rollout] timeout)"))
+        return self.failure is not None
+
+    def complete(self, request: Request) -> Reply:
+        if not self.is_over():
+            try:
+                return self._complete(request)
+            except (ModelError, StrayedError) as error:
+                self.fail(error if isinstance(error, StrayedError) else RunError(str(error)))
+            except Exception as error:
+                self.fail(error)
+        raise RunEnded(str(self.failure))
+
+    def chat(self, messages: list[Message], tools: object = None, **params: object) -> Message:
+        return deepcopy(self.complete({**params, "messages": messages, "tools": tools}).message)
+
+    def _complete(self, request: Request) -> Reply:
+        params = dict(request)
+        with self._lock:
+            step = follow(self.steps, params.pop("messages"), params.pop("tools", None) or [])
+            replayed = self._retrace and not self.arrived and self._retrace.restore(step)
+        if self._compressor:
+            self._compress(self._compressor, step)
+        with self._lock:
+            # Without this the journal would give an agent that asks again the answer it just rejected.
+            repeats = self._asked.count(step.context)
+            self._asked.append(step.context)
+        if not replayed:
+            sample = f"{self._sample}#{repeats}" if repeats else self._sample
+            step.reply = self._model.complete(step.context, sample=sample, tools=step.tools or None, **params)
+        with self._lock:
+            self.steps.append(step)
+        if step.reply.finish == "length":
+            raise RunError("the model's reply was cut off at its token limit")
+        return step.reply
+
+    def _compress(self, compressor: "Compressor", step: Step) -> None:
+        result = compressor.compress(step.offered, step.tools or None, sample=self._sample)
+        if not result.ok:
+            raise RunError(f"the context could not be compressed: {result.reason}")
+        step.context, step.compressor_replies = result.messages, result.replies
+        if result.compacted:
+            at = len(step.messages)
+            step.kept_from = max(step.kept_from, at - (len(step.offered) - result.kept_from))
+            step.compaction = Compaction(at=at, kept_from=step.kept_from, summary=result.note)

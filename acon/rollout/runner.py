@@ -1,0 +1,135 @@
+"""Running an agent on tasks."""
+
+import threading
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Self
+
+from acon.files import digest
+from acon.logs.redact import redact, redact_trajectory
+from acon.models.model import Model
+from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
+from acon.rollout.conversations import Step, main_conversation
+from acon.rollout.keys import key_names
+from acon.rollout.recorder import Recorder
+from acon.rollout.retrace import StrayedError
+from acon.rollout.runs import Fork, Run
+from acon.rollout.settings import RolloutSettings
+from acon.rollout.usage import usage_of
+from acon.rollout.worker import as_reward, describe
+from acon.trajectory.records import Trajectory
+
+if TYPE_CHECKING:
+    from acon.compress.compressor import Compressor
+    from acon.rollout.cluster import Cluster
+    from acon.rollout.host import Host
+
+__all__ = ["Fork", "Run", "Runner"]
+
+MAX_FIELD_CHARACTERS = 80
+
+
+class Runner:
+    """Use it in a `with` block, whose end also ends every process that it started."""
+
+    _agent: "Agent | Host | Cluster"
+
+    def __init__(
+        self,
+        agent: AgentSpec | Agent,
+        model: Model,
+        settings: RolloutSettings,
+        concurrency: int,
+        withheld: Iterable[str] = (),
+    ) -> None:
+        """`withheld` names variables that hold keys of other models, which the agent must not see."""
+        self._model = model
+        self._settings = settings
+        self._slots = threading.Semaphore(concurrency)
+        if not isinstance(agent, AgentSpec):
+            self._agent = agent
+            return
+        keys = [*key_names(model.settings), *withheld]
+        if settings.ray:
+            from acon.rollout.cluster import Cluster
+
+            self._agent = Cluster(agent, keys, settings)
+        else:
+            from acon.rollout.host import Host
+
+            self._agent = Host(agent, keys, settings.timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not callable(self._agent):
+            self._agent.close()
+
+    def run(
+        self, task: Task, compressor: "Compressor | None", *, sample: str, fork: Fork | None = None
+    ) -> Run:
+        """Runs with one `sample` share what they have in common. A fork does not use `compressor`."""
+        with self._slots:
+            recorder = Recorder(self._model, compressor, sample, fork, self._settings.timeout)
+            reward = self._play(task, recorder)
+        if not recorder.arrived:
+            recorder.fail(StrayedError("it finished before the boundary"))
+        failure, steps = recorder.failure, list(recorder.steps)
+        if failure and not isinstance(failure, RunError | StrayedError):
+            raise failure
+        strayed = isinstance(failure, StrayedError)
+        error = failure and f"{'the agent did not retrace its steps: ' if strayed else ''}{failure}"
+        main = main_conversation(steps)
+        origin = [sample, compressor is None, fork and (fork.boundary, fork.with_summary)]
+        trajectory = _trajectory(task, main, None if failure else reward, origin)
+        return Run(
+            redact_trajectory(trajectory),
+            redact(error) if error else None,
+            usage_of(main, steps),
+            not strayed,
+            steps,
+        )
+
+    def _play(self, task: Task, recorder: Recorder) -> float | None:
+        try:
+            if callable(self._agent):
+                reward = _call(self._agent, task, recorder)
+            else:
+                reward = self._agent.run(task, recorder.complete, recorder.is_over)
+        except RunError as error:
+            recorder.fail(error)
+            return None
+        except RunEnded:
+            return None
+        if not recorder.is_over() and not recorder.steps:
+            recorder.fail(RunError("the agent made no model call through acon's `chat` or OPENAI_BASE_URL"))
+        return reward
+
+
+def _call(agent: Agent, task: Task, recorder: Recorder) -> float:
+    try:
+        return as_reward(agent(deepcopy(task), recorder.chat))
+    except (Exception, SystemExit) as error:
+        raise RunError(describe(error)) from None
+
+
+def _trajectory(task: Task, main: list[Step], reward: float | None, origin: object) -> Trajectory:
+    messages = [*main[-1].messages, main[-1].reply.message] if main else []
+    compactions = [step.compaction for step in main if step.compaction]
+    notes = [(compaction.at, compaction.summary) for compaction in compactions]
+    return Trajectory(
+        id=digest([task["id"], origin, reward, messages, notes], 12),
+        task=str(task["id"]),
+        messages=messages,
+        tools=main[-1].tools if main else [],
+        reward=reward,
+        compactions=compactions,
+        compressed=bool(compactions),
+        source="rollout",
+        fields={name: value for name, value in task.items() if name != "id" and _is_small(value)},
+    )
+
+
+def _is_small(value: Any) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and len(value) <= MAX_FIELD_CHARACTERS)

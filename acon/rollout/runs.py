@@ -1,0 +1,32 @@
+"""What running an agent gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from acon.rollout.conversations import Step
+from acon.rollout.usage import Usage
+from acon.trajectory.records import Trajectory
+
+
+@dataclass(frozen=True)
+class Run:
+    trajectory: Trajectory
+    """The main conversation, without credentials. It has no reward if there was an error."""
+    error: str | None = None
+    """Why the run says nothing about its task. An error is never a failed task."""
+    usage: Usage = field(default_factory=Usage)
+    retraced: bool = True
+    """False for a fork whose agent strayed from the recording, which also counts as an error."""
+    steps: Sequence[Step] = field(default=(), repr=False, compare=False)
+    """Every call as it was made, for forks. These may hold credentials, so they are never stored."""
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Go on from a compaction of a recording, with no further compression."""
+
+    recording: Run
+    boundary: int
+    """An index into `recording.trajectory.compactions`."""
+    with_summary: bool
+    """Whether to start from the context just after that compaction, or just before it."""

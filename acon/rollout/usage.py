@@ -1,0 +1,56 @@
+"""What a run took."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from acon.rollout.conversations import INSTRUCTION_ROLES, Step
+from acon.trajectory.messages import actions_of
+from acon.trajectory.tokens import count_message
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Replies from the journal or a recording count too: this is what the run would cost by itself."""
+
+    steps: int = 0
+    """Model calls in the main conversation."""
+    repeated_calls: int = 0
+    """Tool calls equal to an earlier one."""
+    peak_tokens: int = 0
+    """The largest context, without the system prompt and tool schemas."""
+    dependency: float = 0
+    """ACON's measure of attention: the sum over steps of (input + 2 * output) * output / 2."""
+    agent_tokens: int = 0
+    compressor_tokens: int = 0
+    cost: float | None = 0
+    """US dollars, or None where a price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.agent_tokens + self.compressor_tokens
+
+
+def usage_of(main: Sequence[Step], steps: Sequence[Step]) -> Usage:
+    """Side conversations add to tokens and cost only."""
+    distinct = {id(message): message for step in main for message in step.context}
+    sizes = {key: count_message(m) for key, m in distinct.items() if m.get("role") not in INSTRUCTION_ROLES}
+    inputs = [sum(sizes.get(id(message), 0) for message in step.context) for step in main]
+    outputs = [step.reply.completion_tokens for step in main]
+    actions = [
+        (call.tool, json.dumps(call.arguments, sort_keys=True))
+        for step in main
+        for call in actions_of(step.reply.message)
+    ]
+    answers = [step.reply for step in steps]
+    summaries = [reply for step in steps for reply in step.compressor_replies]
+    costs = [reply.cost for reply in answers + summaries]
+    return Usage(
+        steps=len(main),
+        repeated_calls=len(actions) - len(set(actions)),
+        peak_tokens=max(inputs, default=0),
+        dependency=sum((read + 2 * wrote) * wrote / 2 for read, wrote in zip(inputs, outputs, strict=True)),
+        agent_tokens=sum(reply.tokens for reply in answers),
+        compressor_tokens=sum(reply.tokens for reply in summaries),
+        cost=None if None in costs else sum(filter(None, costs)),
+    )
