@@ -1,10 +1,10 @@
 """A playbook's entries as the Markdown that a summarizer reads."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
-from textwrap import indent
 
-from acon.playbook.entries import OBSERVATIONS, Entry, Playbook
+from acon.playbook.entries import OBSERVATIONS, Content, Entry, Playbook
 
 CODE_SECTION = "Values to carry"
 
@@ -32,12 +32,16 @@ def markdown(entries: Iterable[Entry]) -> str:
     blocks = []
     for section, group in groupby(entries, lambda entry: entry.section):
         if section:
-            blocks.append(f"## {section}")
+            blocks.append(heading(section))
         for is_list, alike in groupby(group, lambda entry: bool(entry.marker)):
-            blocks.append(("\n" if is_list else "\n\n").join(map(_block, alike)))
+            blocks.append(("\n" if is_list else "\n\n").join(map(block, alike)))
     return "\n\n".join(blocks)
 
 
-def _block(entry: Entry) -> str:
-    first, newline, rest = entry.text.partition("\n")
-    return entry.marker + first + newline + indent(rest, " " * len(entry.marker))
+def heading(section: str) -> str:
+    """A section taken from a person's own prompt may carry its own level, as in `### Files`."""
+    return section if section.lstrip().startswith("#") else f"## {section}"
+
+
+def block(content: Content) -> str:
+    return content.marker + re.sub(r"\n(?=.)", "\n" + " " * len(content.marker), content.text)
