@@ -33,7 +33,7 @@ class Step:
 
 def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
     """The step for a new request, carrying on the context of the conversation that it continues."""
-    for parent in reversed(sorted(earlier, key=lambda step: len(step.messages))):
+    for parent in sorted(earlier, key=lambda step: len(step.messages))[::-1]:
         if shared := _continued_from(parent, sent):
             return _extend(parent, shared, sent, tools)
     messages = [dict(message) for message in sent]

@@ -53,7 +53,7 @@ class Runner:
         if settings.ray:
             from acon.rollout.cluster import Cluster
 
-            self._agent = Cluster(agent, keys, settings)
+            self._agent = Cluster(agent, keys, settings.timeout, settings.ray, concurrency)
         else:
             from acon.rollout.host import Host
 
