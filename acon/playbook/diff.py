@@ -44,6 +44,12 @@ class Change(NamedTuple):
         }
         return [note for note, applies in notes.items() if applies]
 
+    @property
+    def matters(self) -> bool:
+        """New counts and pairs alone are no change."""
+        old, new = (entry and entry.sentence for entry in (self.before, self.after))
+        return old != new or bool(self.notes)
+
     def words(self) -> list[tuple[Op, str]]:
         old, new = (WORD.findall(entry.sentence if entry else "") for entry in (self.before, self.after))
         matcher = SequenceMatcher(None, old, new, autojunk=len(old) + len(new) > MAX_WORDS)
@@ -74,8 +80,4 @@ def diff(before: Playbook, after: Playbook) -> list[Change]:
     matched = [
         Change(old.get(name), entry, name in old and name not in in_place) for name, entry in new.items()
     ]
-    return removed + [
-        change
-        for change in matched
-        if change.before is None or change.notes or change.before.sentence != change.entry.sentence
-    ]
+    return removed + [change for change in matched if change.matters]

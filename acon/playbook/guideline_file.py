@@ -23,7 +23,7 @@ CODE_HEADING = "Pins and projections"
 EXACT_HEADING = "Guidelines that Markdown would alter"
 CODE_FENCE = "acon"
 END_OF_SECTION = "<!-- acon: no section -->"
-HEADER = re.compile(r"\s*<!-- acon guideline format=(\d{1,9})\b.*?-->")
+HEADER = re.compile(r"\s*<!-- acon guideline format=(\d{1,9})\b(?: version=(v\d+) hash=(\w+))?.*?-->")
 MARKER = re.compile(r" {0,3}(?:[-*+]|\d+[.)]) +(?=\S)")
 STARTER = Path(__file__).with_name("starter.md")
 PLAIN = Path(__file__).with_name("plain.md")

@@ -63,11 +63,14 @@ def as_terminal(comparison: Comparison) -> str:
     for change in comparison.changes:
         about = ", ".join(filter(None, [heading_of(change.entry), *change.notes]))
         label = styled(f"{SIGNS[change.op]} {change.entry.id}", fg=COLOURS[change.op], bold=True)
-        words = "".join(_marked(op, text, change.op == "changed") for op, text in change.words())
-        lines += ["", f"{label}  {plain(about)}".rstrip(), hanging(words)]
+        lines += ["", f"{label}  {plain(about)}".rstrip(), marked_words(change)]
         if reason := comparison.reason(change):
             lines.append(styled(hanging(f"why: {reason}"), dim=True))
     return "\n".join([*lines, "", *map(plain, comparison.findings())])
+
+
+def marked_words(change: Change) -> str:
+    return hanging("".join(_marked(op, text, change.op == "changed") for op, text in change.words()))
 
 
 def _marked(op: Op, text: str, bracketed: bool) -> str:

@@ -64,10 +64,10 @@ def entry_lines(playbook: Playbook) -> Iterator[str]:
             yield styled(heading, bold=True)
         for entry in entries:
             text = hanging(plain(entry.sentence)).lstrip()
-            yield f"  {styled(entry.id.ljust(10), fg='cyan')}  {text}{styled(_standing(entry), dim=True)}"
+            yield f"  {styled(entry.id.ljust(10), fg='cyan')}  {text}{styled(standing(entry), dim=True)}"
 
 
-def _standing(entry: Entry) -> str:
+def standing(entry: Entry) -> str:
     counts = [f"helpful {entry.helpful}, harmful {entry.harmful}"] if entry.helpful or entry.harmful else []
     marks = [*counts, *(["locked"] if entry.locked else [])]
     return f"  [{', '.join(marks)}]" if marks else ""
