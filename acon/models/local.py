@@ -23,6 +23,7 @@ except ImportError:
 
 DEFAULT_WINDOW = 8192
 DEFAULT_REPLY_TOKENS = 1024
+SENTENCE_WORDS = 16
 
 # Parallel requests are no faster on a CPU, and taking turns lets each reuse the last one's prefix.
 _turn = threading.RLock()
@@ -36,6 +37,8 @@ def fingerprint(model: str) -> str:
 
 def send(settings: ModelSettings, request: Request) -> Reply:
     body = {"max_tokens": DEFAULT_REPLY_TOKENS, "t_max_predict_ms": int(settings.timeout * 1000), **request}
+    if words := body.pop("prose_words", None):
+        body |= _prose(words)
     with _turn:
         answer = _server(settings.model, settings.window or DEFAULT_WINDOW).handle_chat_completions(body)
     if "choices" not in answer:
@@ -46,6 +49,15 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     return Reply(
         choice["message"], choice["finish_reason"], usage["prompt_tokens"], usage["completion_tokens"]
     )
+
+
+def _prose(words: int) -> Request:
+    """Whole sentences of about that many words in all. Left free, small models copy or loop until cut off."""
+    sentences = max(2, round(words / SENTENCE_WORDS))
+    grammar = f"""root ::= sentence (" " sentence){{0,{sentences - 1}}}
+sentence ::= word (" " word){{2,{2 * SENTENCE_WORDS}}} "."
+word ::= [^ \\n<>{{}}]{{0,40}} [^ \\n<>{{}}.!?:]"""
+    return {"grammar": grammar, "max_tokens": 6 * words + 64}
 
 
 @cache

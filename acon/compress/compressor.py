@@ -1,0 +1,257 @@
+"""The compressor that agents call before each request to their model."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from acon.compress.archive import TOOLS, Archive
+from acon.compress.boundaries import Boundary
+from acon.compress.compaction import Compaction, read_state
+from acon.compress.conversation import Conversation
+from acon.compress.cut import NoRoomError
+from acon.compress.functions import ModelFunction, function_model
+from acon.compress.items import as_dict
+from acon.compress.memory import Known, Memory
+from acon.compress.result import Result
+from acon.compress.settings import CompressSettings
+from acon.compress.summarizer import Summarizer
+from acon.errors import AconError
+from acon.files import validate
+from acon.models.model import Model
+from acon.models.reply import ModelError
+from acon.models.settings import ModelSettings
+from acon.playbook.entries import Playbook
+from acon.playbook.guideline_file import STARTER, read_guideline
+from acon.trajectory.messages import Message, ToolSchema
+
+Tools = Sequence[ToolSchema] | None
+
+MOST_FAILURES = 3
+PAUSE_SECONDS = 30
+
+
+class Compressor:
+    """One can serve many conversations and threads."""
+
+    def __init__(
+        self,
+        playbook: Playbook,
+        model: Model | None,
+        context_budget: int,
+        settings: CompressSettings | None = None,
+    ) -> None:
+        self.playbook = playbook
+        self.model = model
+        self.context_budget = context_budget
+        self.settings = settings or CompressSettings()
+        if not isinstance(context_budget, int) or context_budget < 1:
+            raise AconError(
+                f"The context budget is a number of tokens, such as 8000, not {context_budget!r}."
+            )
+        if model is None and "summarize" in self.settings.steps:
+            raise AconError(
+                f"The {self.settings.strategy} strategy needs a model. Name one, or use window, mask or offload."
+            )
+        self._hash = playbook.hash
+        self._memory = Memory()
+        self._function: ModelFunction | None = None
+
+    @classmethod
+    def load(
+        cls,
+        guideline: str | PathLike[str] | None = None,
+        model: str | ModelFunction | None = None,
+        *,
+        context_budget: int,
+        api_base: str | None = None,
+        timeout: float = 120,
+        window: int | None = None,
+        **settings: Any,
+    ) -> Self:
+        """With no `guideline`, the starter playbook. `settings` are those of `[compress]` in acon.toml.
+
+        `timeout` is in seconds for one call to `model`, and `window` is that model's context window.
+        """
+        named = {"api_base": api_base, "timeout": timeout, "window": window}
+        named |= (
+            {"model": "the model function", "attempts": 1}
+            if callable(model)
+            else {"model": model, "attempts": 2}
+        )
+        summarizer = None
+        if model is not None:
+            reach = validate(ModelSettings, named, "Compressor.load")
+            summarizer = function_model(model, reach) if callable(model) else Model(reach)
+        playbook = read_guideline(Path(guideline or STARTER))
+        compressor = cls(
+            playbook, summarizer, context_budget, validate(CompressSettings, settings, "Compressor.load")
+        )
+        compressor._function = model if callable(model) else None
+        return compressor
+
+    def compress(
+        self,
+        messages: Sequence[Any],
+        tools: Tools = None,
+        sample: str = "",
+        *,
+        system: Any = None,
+        input_tokens: int | None = None,
+    ) -> Result:
+        """The messages to send. Pass the whole history, or the last result's messages and what followed.
+
+        `system` is a system prompt that is sent apart from the messages. `input_tokens` is the
+        provider's count of the request that the last reply answered, and corrects our own.
+        """
+        conversation = Conversation(messages, tools, system, self._hash)
+        return self._compress(conversation, Summarizer(self.model, sample), input_tokens)
+
+    async def acompress(
+        self,
+        messages: Sequence[Any],
+        tools: Tools = None,
+        sample: str = "",
+        *,
+        system: Any = None,
+        input_tokens: int | None = None,
+    ) -> Result:
+        """Like `compress`, without holding up the event loop. Once cancelled, it starts no further call."""
+        import asyncio
+
+        loop, started = asyncio.get_running_loop(), []
+
+        def schedule(coroutine: Any) -> Future[Any]:
+            started.append(asyncio.run_coroutine_threadsafe(coroutine, loop))
+            return started[-1]
+
+        summarizer = Summarizer(self.model, sample)
+        if self._function and self.model:
+            summarizer.model = function_model(self._function, self.model.settings, schedule)
+        conversation = Conversation(messages, tools, system, self._hash)
+        outcome: Future[Result] = Future()
+
+        def work() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(self._compress(conversation, summarizer, input_tokens))
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+        # The loop's own pool has a handful of threads, which slow summaries would soon use up.
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return await asyncio.wrap_future(outcome)
+        finally:
+            summarizer.cancelled.set()
+            for call in started:
+                call.cancel()
+
+    def follow(
+        self, messages: Sequence[Message], tools: Tools, boundaries: Iterable[Boundary], sample: str = ""
+    ) -> Iterator[Result]:
+        """The context at each boundary of a recorded run, each building on the one before."""
+        known = Known()
+        for at, kept_from in boundaries:
+            conversation = Conversation(messages[:at], tools, None, self._hash)
+            compaction = self._compaction(conversation, Summarizer(self.model, sample), self.context_budget)
+            result, known = self._compact(conversation, known, compaction, at - kept_from)
+            yield result
+
+    def summary_request(
+        self, messages: Sequence[Message], tools: Tools, boundary: Boundary, previous: Result | None = None
+    ) -> list[Message]:
+        """What `follow` asks the summarizer at a boundary, after `previous` at the one before. No call is made.
+
+        It is empty where there is too little to summarize.
+        """
+        conversation = Conversation(messages[: boundary.at], tools, None, self._hash)
+        known = previous.known if previous else Known()
+        pieces = conversation.pieces(known)
+        compaction = self._compaction(conversation, Summarizer(None), self.context_budget)
+        start = len(pieces) - (boundary.at - boundary.kept_from)
+        return compaction.request(pieces, known.state or read_state(pieces, self.settings), start)
+
+    def memory_tools(self, shape: Literal["chat", "responses", "anthropic"] = "chat") -> list[ToolSchema]:
+        """The schemas of `memory_search` and `memory_get`, to offer an agent under `offload`."""
+        if shape == "anthropic":
+            return [
+                {"name": t["name"], "description": t["description"], "input_schema": t["parameters"]}
+                for t in TOOLS
+            ]
+        return [{"type": "function", **({"function": tool} if shape == "chat" else tool)} for tool in TOOLS]
+
+    def recall(self, context: Sequence[Any], tool: str, arguments: Any) -> str:
+        """The result of a call to a memory tool. `context` is the `result.messages` that the agent read."""
+        return self._archive([as_dict(item) for item in context]).answer(tool, arguments)
+
+    def _compress(
+        self, conversation: Conversation, summarizer: Summarizer, input_tokens: int | None
+    ) -> Result:
+        shortens = "shorten" in self.settings.steps
+        if conversation.tokens <= self.context_budget and not shortens and not input_tokens:
+            return conversation.result(Known())
+        prefixes = conversation.marks(summarizer.sample)
+        known = self._memory.find(prefixes)
+        budget = int(self.context_budget * conversation.calibration(known, input_tokens))
+        compaction = self._compaction(conversation, summarizer, budget)
+        before = known
+        if shortens and known.length < len(prefixes):
+            pieces = compaction.shorten_arrivals(conversation.pieces(known), len(known.edits))
+            edits = tuple(piece.edit for piece in pieces)
+            if edits != conversation.edits(known) or summarizer.remarks:
+                known = replace(known, length=len(prefixes), edits=edits)
+        result = conversation.result(known, summarizer, is_new=known is not before)
+        if result.tokens_after > budget:
+            is_stuck = before.failures >= MOST_FAILURES or (
+                before.failures and before.length == len(prefixes)
+            )
+            if is_stuck and time.monotonic() < known.failed_at + PAUSE_SECONDS:
+                reason = f"{known.failure} (not tried again for {PAUSE_SECONDS} s)"
+                result = replace(result, status="failed", ok=False, reason=reason)
+            else:
+                result, known = self._compact(conversation, known, compaction)
+        if known is not before and not summarizer.cancelled.is_set():
+            self._memory.keep(prefixes[-1], known)
+            if result.compacted:
+                # For the caller who goes on from the result, not from the whole history.
+                output = Conversation(result.messages, None, None, self._hash)
+                as_it_is = Known(len(result.messages), output.edits(Known()), known.state)
+                self._memory.keep(output.marks(summarizer.sample)[-1], as_it_is)
+        return result
+
+    def _compact(
+        self, conversation: Conversation, known: Known, compaction: Compaction, tail: int | None = None
+    ) -> tuple[Result, Known]:
+        pieces, length = conversation.pieces(known), len(conversation.items)
+        state = known.state or read_state(pieces, self.settings)
+        try:
+            done = compaction.run(pieces, state, None if tail is None else len(pieces) - tail)
+        except NoRoomError as error:
+            result = conversation.result(known, compaction.summarizer)
+            return replace(result, status="over_budget", ok=False, reason=str(error)), known
+        except ModelError as error:
+            known = replace(
+                known,
+                length=length,
+                edits=conversation.edits(known),
+                failures=known.failures + 1,
+                failed_at=time.monotonic(),
+                failure=f"no summary was made: {error}",
+            )
+            result = conversation.result(known, compaction.summarizer)
+            return replace(result, status="failed", ok=False, reason=known.failure), known
+        known = Known(length, tuple(piece.edit for piece in done.pieces), done.state, length - done.tail)
+        result = conversation.result(known, compaction.summarizer, is_new=True)
+        return replace(result, compacted=True, unsourced=done.unsourced), known
+
+    def _compaction(self, conversation: Conversation, summarizer: Summarizer, budget: int) -> Compaction:
+        archive = self._archive(conversation.items) if "archive" in self.settings.steps else None
+        return Compaction(self.playbook, self.settings, budget - conversation.fixed, summarizer, archive)
+
+    def _archive(self, items: Sequence[Message]) -> Archive:
+        return Archive(self.settings.archive, items, min(2000, self.context_budget // 8))

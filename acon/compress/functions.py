@@ -1,0 +1,56 @@
+"""A plain function from messages to text, as a model."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from acon.errors import AconError
+from acon.models.model import Model
+from acon.models.reply import ContextOverflowError, ModelError, Reply, Request
+from acon.models.settings import ModelSettings
+from acon.trajectory.messages import Message
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+ModelFunction = Callable[[list[Message]], Any]
+Schedule = Callable[[Any], "Future[Any]"]
+"""Starts a coroutine on the caller's event loop, to which its clients are bound."""
+
+OVERFLOW_WORDS = (
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "too long",
+    "too many tokens",
+)
+
+
+def function_model(
+    function: ModelFunction, settings: ModelSettings, schedule: Schedule | None = None
+) -> Model:
+    def backend(request: Request) -> Reply:
+        try:
+            text = function(request["messages"])
+            if inspect.isawaitable(text):
+                text = _wait_for(text, settings.timeout, schedule)
+        except (AconError, TimeoutError):
+            raise
+        except Exception as error:
+            is_overflow = any(words in str(error).lower() for words in OVERFLOW_WORDS)
+            # The message is left out because providers quote the key that they reject.
+            kind = ContextOverflowError if is_overflow else ModelError
+            raise kind(f"the model function raised {type(error).__name__}") from error
+        if not isinstance(text, str | None):
+            raise ModelError(f"the model function returned a {type(text).__name__}, not text")
+        return Reply({"role": "assistant", "content": text})
+
+    return Model(settings, backend=backend)
+
+
+def _wait_for(pending: Awaitable[Any], seconds: float, schedule: Schedule | None) -> Any:
+    import asyncio
+
+    bounded = asyncio.wait_for(pending, seconds)
+    return schedule(bounded).result() if schedule else asyncio.run(bounded)

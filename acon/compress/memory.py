@@ -1,0 +1,71 @@
+"""What a compressor remembers of the conversations it has seen, found by their content."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from acon.compress.compaction import State
+from acon.compress.items import SYSTEM_ROLES
+from acon.compress.pieces import Edit
+from acon.trajectory.messages import Message
+
+MOST_BYTES = 64_000_000
+ITEM_BYTES = 400
+
+
+@dataclass(frozen=True)
+class Known:
+    """What became of the first `length` messages of a conversation."""
+
+    length: int = 0
+    edits: tuple[Edit, ...] = ()
+    state: State | None = None
+    kept_from: int = 0
+    failures: int = 0
+    """Compactions in a row that failed, the last at `failed_at` for the reason `failure`."""
+    failed_at: float = 0
+    failure: str = ""
+
+    @property
+    def weight(self) -> int:
+        texts = sum(len(text or "") for edit in self.edits for text in (edit.text, *edit.results))
+        values = sum(map(len, self.state.values)) if self.state else 0
+        return 2 * texts + ITEM_BYTES * (1 + len(self.edits) + values)
+
+
+def marks(items: Sequence[Message], texts: Sequence[str], sample: str) -> list[int]:
+    """One for each prefix. Cache markers and a system prompt that tells the time do not change them."""
+    found, mark = [], hash(sample)
+    for item, text in zip(items, texts, strict=True):
+        role = str(item.get("role") or item.get("type"))
+        mark = hash((mark, role, "" if role in SYSTEM_ROLES else text))
+        found.append(mark)
+    return found
+
+
+class Memory:
+    """Bounded: the conversations that were seen longest ago are forgotten first."""
+
+    def __init__(self) -> None:
+        self._known: OrderedDict[int, Known] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def find(self, prefixes: Sequence[int]) -> Known:
+        """For the longest prefix that is known."""
+        with self._lock:
+            for mark in reversed(prefixes):
+                if mark in self._known:
+                    self._known.move_to_end(mark)
+                    return self._known[mark]
+        return Known()
+
+    def keep(self, mark: int, known: Known) -> None:
+        with self._lock:
+            if earlier := self._known.pop(mark, None):
+                self._bytes -= earlier.weight
+            self._known[mark] = known
+            self._bytes += known.weight
+            while self._bytes > MOST_BYTES and len(self._known) > 2:
+                self._bytes -= self._known.popitem(last=False)[1].weight

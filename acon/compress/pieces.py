@@ -1,0 +1,137 @@
+"""A context as the compressor sees it: each item with its size, its part in the run and its source."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+from acon.compress.items import SYSTEM_ROLES, broken_pairs, is_reply, with_results, without_thinking
+from acon.trajectory.messages import Call, Message, actions_of, text_of
+from acon.trajectory.shapes import as_chat
+from acon.trajectory.tokens import count_message
+
+Kind = Literal["system", "user", "reply", "result"]
+
+# How agents that have no tool calls open the `user` message that holds a result.
+RESULT_OPENING = re.compile(
+    r"\s*(?:(?:observation|(?:tool|function|command|execution|code|api)[ _](?:result|output|response)s?)"
+    r"\b[^\n:]{0,60}:|\[[^\n]{0,80}\] Result:"
+    r"|[<\[](?:tool[ _](?:result|output|response)|function_result|observation|returncode|output|result))",
+    re.IGNORECASE,
+)
+UNKNOWN_CALL = Call("", "tool", {})
+
+
+class Edit(NamedTuple):
+    """How to make an item of the output from the input. It is all that is remembered of the item."""
+
+    origin: int
+    text: str | None = None
+    """A `user` message of the compressor's making."""
+    results: tuple[str | None, ...] = ()
+    drop_thinking: bool = False
+
+    def apply(self, item: Message) -> Message:
+        if self.text is not None:
+            return {"role": "user", "content": self.text}
+        item = with_results(item, self.results) if self.results else item
+        return without_thinking(item) if self.drop_thinking else item
+
+
+class Observed(NamedTuple):
+    call: Call
+    text: str
+
+
+@dataclass(frozen=True)
+class Piece:
+    edit: Edit
+    item: Message
+    tokens: int
+    kind: Kind
+    opens: bool = True
+    """Whether a cut may be made just before it."""
+    said: str = ""
+    """What the user or the system says in it, which in a result is the text beside the tool's."""
+    results: tuple[Observed, ...] = ()
+    waiting: bool = False
+    """Whether a call is still unanswered after it."""
+    broken: bool = False
+
+    @classmethod
+    def made(cls, text: str, origin: int) -> Self:
+        edit = Edit(origin, text)
+        return cls(edit, edit.apply({}), count_message(edit.apply({})), "user", said=text)
+
+    def with_results(self, texts: Sequence[str | None]) -> Self:
+        if not any(texts):
+            return self
+        earlier = self.edit.results or [None] * len(texts)
+        edit = self.edit._replace(results=tuple(new or old for new, old in zip(texts, earlier, strict=True)))
+        results = (Observed(old.call, new or old.text) for new, old in zip(texts, self.results, strict=True))
+        return replace(self._edited(edit), results=tuple(results))
+
+    def without_thinking(self) -> Self:
+        if without_thinking(self.item) is self.item:
+            return self
+        return self._edited(self.edit._replace(drop_thinking=True))
+
+    def _edited(self, edit: Edit) -> Self:
+        item = edit.apply(self.item)
+        return replace(self, edit=edit, item=item, tokens=count_message(item))
+
+
+def size(pieces: Iterable[Piece]) -> int:
+    return sum(piece.tokens for piece in pieces)
+
+
+def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -> list[Piece]:
+    """`items`, or the context that `edits` make of them."""
+    edits = [Edit(index) for index in range(len(items))] if edits is None else edits
+    context = [edit.apply(items[edit.origin]) for edit in edits]
+    broken = {index for index, _ in broken_pairs(context)}
+    pieces: list[Piece] = []
+    asked: list[Call] = []
+    for index, (edit, item) in enumerate(zip(edits, context, strict=True)):
+        chat = as_chat(item)
+        after_reply = bool(pieces) and pieces[-1].kind == "reply"
+        kind: Kind = "system" if item.get("role") in SYSTEM_ROLES else "user"
+        results = _results(chat, asked, after_reply)
+        said = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
+        if is_reply(item):
+            kind = "reply"
+            asked = [*(asked if after_reply else ()), *(call for m in chat for call in actions_of(m))]
+        elif results:
+            kind = "result"
+        else:
+            asked = []
+        opens = kind != "result" and not (kind == "reply" and after_reply and _continues(item, pieces[-1]))
+        waiting = any(call.id for call in asked)
+        pieces.append(
+            Piece(edit, item, count_message(item), kind, opens, said, results, waiting, index in broken)
+        )
+    return pieces
+
+
+def _continues(item: Message, before: Piece) -> bool:
+    """Responses items of one reply belong together: a call is refused without its reasoning."""
+    return "role" not in item or "role" not in before.item or "type" in item
+
+
+def _results(chat: list[Message], asked: list[Call], after_reply: bool) -> tuple[Observed, ...]:
+    """The tool results in one item. The calls they answer are taken off `asked`."""
+    results = []
+    for message in chat:
+        role, text = message.get("role"), text_of(message)
+        if role in ("tool", "function"):
+            call = next((call for call in asked if call.id == (message.get("tool_call_id") or "")), None)
+        elif role == "user" and after_reply and not results:
+            call = next((call for call in asked if not call.id), None)
+            if call is None and not RESULT_OPENING.match(text):
+                continue
+        else:
+            continue
+        if call:
+            asked.remove(call)
+        results.append(Observed(call or UNKNOWN_CALL._replace(tool=message.get("name") or "tool"), text))
+    return tuple(results)

@@ -1,0 +1,125 @@
+"""The exact values that pins select, and which of them are still current."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from acon.compress.paths import matches
+from acon.compress.pieces import Observed
+from acon.compress.text import without_blobs
+from acon.files import digest
+from acon.playbook.entries import ANY_TOOL, Content
+from acon.trajectory.messages import Call, parse_json
+from acon.trajectory.values import exact_values, fields_of, scalar_text
+
+MAX_VALUE_CHARACTERS = 500
+MAX_SUBJECT_CHARACTERS = 40
+
+
+class Value(NamedTuple):
+    text: str
+    source: str
+    """The tool and what it was asked about, as a note shows them."""
+    field: str = ""
+    rank: int = 0
+    """The place of its pin in the order of preference."""
+    call: str = ""
+    """The same for calls of one tool with equal arguments."""
+    path: str = ""
+    arguments: frozenset[str] = frozenset()
+
+
+def pinned_values(pin: Content, call: Call, text: str) -> list[str]:
+    """What a pin selects from one tool result, in order and each value once."""
+    return list(dict.fromkeys(value for _, _, value in _selected(pin, call, text, parse_json(text))))
+
+
+def ranked(pins: Iterable[Content]) -> list[Content]:
+    """Pins with paths say more than pins by kind of value, so they come first."""
+    return sorted(pins, key=lambda pin: not pin.paths)
+
+
+def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
+    call, text = result
+    if not pins:
+        return []
+    data, source, key = parse_json(text), _source(call), _key(call)
+    return [
+        Value(value, source, field, rank, key, path, _arguments(call))
+        for rank, pin in enumerate(pins)
+        for path, field, value in dict.fromkeys(_selected(pin, call, text, data))
+    ]
+
+
+def current(batches: Sequence[Sequence[Value]], results: Sequence[Observed | None]) -> list[list[Value]]:
+    """Each batch of values without those that a later one supersedes. `results` are where they came from.
+
+    A call made again supersedes what the same pin found before. So does any call about the same
+    thing whose result has the same field, as a cancellation does the status that a look-up gave.
+    """
+    repeated: set[tuple[str, int]] = set()
+    fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]] = {}
+    kept = []
+    for batch, result in zip(reversed(batches), reversed(results), strict=True):
+        kept.append([v for v in batch if (v.call, v.rank) not in repeated and not _changed(v, fields)])
+        repeated.update((value.call, value.rank) for value in batch if value.call)
+        if result and any(batches) and isinstance(data := parse_json(result.text), dict):
+            arguments = _arguments(result.call)
+            found = {path: value for path, value in fields_of(data) if "*" not in path}
+            for argument in arguments:
+                fields.setdefault(argument, []).append((arguments, found))
+    return kept[::-1]
+
+
+def _changed(value: Value, fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]]) -> bool:
+    later = fields.get(min(value.arguments), ()) if value.arguments else ()
+    latest = (found[value.path] for asked, found in later if value.arguments <= asked and value.path in found)
+    return next(latest, value.text).strip() != value.text
+
+
+def _selected(pin: Content, call: Call, text: str, data: Any) -> Iterator[tuple[str, str, str]]:
+    """The path, the field's name and the text of each value."""
+    if pin.tool not in (ANY_TOOL, call.tool):
+        return
+    if pin.values:
+        # Read leaf by leaf, a value is found without the escapes that JSON puts round it.
+        for part in (_leaves(call.arguments), _leaves(data)):
+            found = exact_values(without_blobs("\n".join(part)))
+            yield from (("", "", value) for kind, value in found if kind == pin.values)
+    for path in pin.paths:
+        for place, found_there in matches(path, data):
+            names = [step for step in place if isinstance(step, str) and step in path]
+            for leaf in fields_of(found_there):
+                if 0 < len(value := leaf.value.strip()) <= MAX_VALUE_CHARACTERS:
+                    inner = leaf.path.replace("[*]", "").rpartition(".")[2].strip("$")
+                    yield path + leaf.path[1:], inner or "".join(names[-1:]), value
+
+
+def _leaves(data: Any) -> Iterator[str]:
+    """Keys as well as values, since results are often keyed by id."""
+    stack = [data]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, dict):
+            stack += [inner for pair in reversed(part.items()) for inner in reversed(pair)]
+        elif isinstance(part, list):
+            stack += reversed(part)
+        elif not isinstance(part, float):
+            yield scalar_text(part)
+
+
+def _source(call: Call) -> str:
+    given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    subject = next((str(part) for part in given if isinstance(part, str | int)), "")
+    is_short = 0 < len(subject) <= MAX_SUBJECT_CHARACTERS and subject.isprintable()
+    return f"{call.tool}({subject})" if is_short else call.tool
+
+
+def _key(call: Call) -> str:
+    """Nothing for a result whose call is unknown, since it cannot be told to repeat another."""
+    return digest([call.tool, call.arguments], 16) if call.id or call.arguments else ""
+
+
+def _arguments(call: Call) -> frozenset[str]:
+    named = call.arguments.items() if isinstance(call.arguments, dict) else ()
+    return frozenset(json.dumps(pair)[:200] for pair in named)

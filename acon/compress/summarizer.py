@@ -1,0 +1,163 @@
+"""Asking a model for shorter text, and accepting only a whole answer."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from acon.compress.note import VALUES
+from acon.compress.text import clip, whole_sentences
+from acon.compress.transcript import turn
+from acon.models.model import Model
+from acon.models.reply import BadReplyError, ContextOverflowError, ModelError, Reply
+from acon.trajectory.messages import Message
+from acon.trajectory.tokens import count_request, count_text
+
+ATTEMPTS = 2
+HALVINGS = 8
+USUAL_WINDOW = 128_000
+LOCAL_WINDOW = 8192
+REASONING_TOKENS = 4096
+WORDS_PER_TOKEN = 0.6
+LEAST_CHUNK = 100
+
+THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+NOT_A_SUMMARY = {
+    "the model refused": re.compile(
+        r"\A(?:(?:I['’]m|I am) (?:very )?sorry|sorry|I apologi[sz]e|unfortunately)?[,. ]*(?:but )?"
+        r"I(?: can(?:no|['’])t| can not| won['’]t|(?:['’]m| am) (?:unable|not able) to) "
+        r"(?:help|assist|comply|summari[sz]e|provide|do that|fulfil)",
+        re.IGNORECASE,
+    ),
+    "the reply was an error message": re.compile(
+        r"\A\W{0,2}(?:(?:API )?error(?: generating summary| code)?\"?:|Traceback \(most)", re.IGNORECASE
+    ),
+    "the reply was tool-protocol text": re.compile(
+        r"\A(?:<[|｜]|\[TOOL_CALLS\]|\{\s*\"(?:name|tool|tool_calls)\":)"
+        r"|^<(?:tool_call|function_calls?|function=|invoke )|<[|｜]+(?:tool|DSML)",
+        re.MULTILINE,
+    ),
+    "the reply held no words": re.compile(r"\A\W*\Z"),
+}
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a summarizer is told besides the transcript."""
+
+    prompt: str
+    guideline: str
+    tokens: int
+    """The length to ask for."""
+    limit: int
+    """The length to accept."""
+    goal: str = ""
+
+    @property
+    def words(self) -> int:
+        return max(10, int(self.tokens * WORDS_PER_TOKEN) // 5 * 5)
+
+    def request(self, turns: Sequence[str], earlier: str = "") -> list[Message]:
+        """The history comes first, so that providers can reuse it under another guideline."""
+        transcript = "\n".join([turn("Earlier summary", earlier), *turns] if earlier else turns)
+        fields = {"guideline": self.guideline, "words": self.words, "goal": self.goal}
+        return [{"role": "user", "content": _prompt(self.prompt).substitute(fields, transcript=transcript)}]
+
+
+@dataclass
+class Summarizer:
+    """Lives for one call to the compressor, and keeps its account."""
+
+    model: Model | None
+    sample: str = ""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    replies: list[Reply] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def fold(self, brief: Brief, turns: Sequence[str], earlier: str = "") -> str:
+        """One summary of `earlier` and `turns`, in as many calls as the model's window demands."""
+        assert self.model
+        settings = self.model.settings
+        window = settings.window or (LOCAL_WINDOW if settings.is_local else USUAL_WINDOW)
+        if brief.limit > window // 6:
+            brief = Brief(brief.prompt, brief.guideline, window // 12, window // 6, brief.goal)
+        params = self._params(brief, window)
+        # Another tokenizer may count a third more than ours.
+        room = (window - params.get("max_tokens", brief.limit)) * 3 // 4 - count_request(brief.request([]))
+        waiting, halvings = deque(turns), 0
+        while waiting:
+            chunk = self._take(waiting, max(LEAST_CHUNK, room - count_text(earlier)))
+            try:
+                earlier = self._ask(brief, brief.request(chunk, earlier), params)
+            except ContextOverflowError:
+                if (halvings := halvings + 1) > HALVINGS:
+                    raise
+                room = count_text("\n".join([earlier, *chunk])) // 2
+                waiting.extendleft(reversed(chunk))
+        return earlier
+
+    def _take(self, waiting: deque[str], room: int) -> list[str]:
+        """The next turns that fit. One that is longer than a whole request is read in parts."""
+        if (tokens := count_text(waiting[0])) > room:
+            text = waiting.popleft()
+            if tokens > 20 * room:
+                self.remarks.append("the summarizer read only the head and tail of one very long message")
+                text, tokens = clip(text, 15 * room), 15 * room
+            speaker = text.partition(": ")[0]
+            end = len(text) * room * 9 // (tokens * 10)
+            end = max(text.rfind(" ", end * 3 // 4, end), text.rfind("\n", end * 3 // 4, end), 0) or end
+            waiting.appendleft(turn(speaker, text[end:]))
+            return [text[:end]]
+        chunk = []
+        while waiting and (room := room - count_text(waiting[0])) >= 0:
+            chunk.append(waiting.popleft())
+        return chunk
+
+    def _ask(self, brief: Brief, request: list[Message], params: dict[str, Any]) -> str:
+        assert self.model
+        too_long, fault = "", BadReplyError("the summary was far too long")
+        for attempt in range(ATTEMPTS):
+            if self.cancelled.is_set():
+                raise ModelError("the call was cancelled")
+            sample = f"{self.sample}/{attempt}" if attempt else self.sample
+            self.replies.append(self.model.complete(request, sample=sample, **params))
+            try:
+                text = _accepted(self.replies[-1])
+            except BadReplyError as error:
+                fault = error
+                continue
+            if count_text(text) <= brief.limit:
+                return text
+            # Its own summary is far cheaper for the model to read again than the transcript.
+            too_long, request = text, brief.request([], text)
+        if not (text := whole_sentences(too_long, brief.limit)):
+            raise fault
+        self.remarks.append("the summary was too long, so its last sentences were left out")
+        return text
+
+    def _params(self, brief: Brief, window: int) -> dict[str, Any]:
+        assert self.model
+        settings = self.model.settings
+        if settings.is_local:
+            return {"prose_words": brief.words}
+        if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
+            return {}
+        return {"max_tokens": min(brief.limit + REASONING_TOKENS, window // 3)}
+
+
+def _accepted(reply: Reply) -> str:
+    text = THINKING.sub("", reply.whole_text()).replace(VALUES, "Exact values").strip()
+    for fault, pattern in NOT_A_SUMMARY.items():
+        if pattern.search(text):
+            raise BadReplyError(fault)
+    return text
+
+
+@cache
+def _prompt(name: str) -> Template:
+    return Template(Path(__file__).with_name(f"{name}.md").read_text(encoding="utf-8").rstrip())

@@ -1,0 +1,48 @@
+"""Removed turns as the text that a summarizer reads."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from acon.compress.observations import readable
+from acon.compress.paths import project
+from acon.compress.pieces import Observed, Piece
+from acon.compress.text import without_blobs
+from acon.playbook.entries import Content
+from acon.trajectory.messages import calls_of, parse_json, text_of
+from acon.trajectory.shapes import as_chat
+
+DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|goal)\b|\|)", re.IGNORECASE)
+SPEAKER = re.compile(
+    r"^(?=\W{0,3}(?:user|assistant|system|earlier summary|result of \S{1,80}):)", re.I | re.M
+)
+
+
+def turns(pieces: Iterable[Piece], projections: Sequence[Content]) -> Iterator[str]:
+    """One text for each thing said, done or returned. Thinking is left out and media is only named."""
+    for piece in pieces:
+        for result in piece.results:
+            yield turn(f"Result of {result.call.tool}", _tight(projected(result, projections)))
+        if piece.said:
+            yield turn("System" if piece.kind == "system" else "User", piece.said)
+        for message in as_chat(piece.item) if piece.kind == "reply" else ():
+            calls = (f"{call.tool}({_tight(call.arguments)})" for call in calls_of(message))
+            if text := "\n".join(filter(None, [text_of(message).strip(), *calls])):
+                yield turn("Assistant", text)
+
+
+def turn(speaker: str, text: str) -> str:
+    """Nothing in `text` can close the transcript or pass for another speaker's turn."""
+    return f"{speaker}: " + SPEAKER.sub("> ", DELIMITER.sub("&lt;", without_blobs(text)))
+
+
+def projected(result: Observed, projections: Sequence[Content]) -> str:
+    paths = [path for entry in projections if entry.tool == result.call.tool for path in entry.paths]
+    text = readable(result.text)
+    return project(text, paths) if paths else text
+
+
+def _tight(part: object) -> str:
+    """JSON without its spaces costs about a quarter less."""
+    data = parse_json(part) if isinstance(part, str) else part
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,70 @@
+"""Which of the user's own words stay verbatim when their turn is removed."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from acon.compress.pieces import Piece, size
+
+USUAL_SHARE = 0.3
+"""Of the room for history. Rules and the latest request may take `MOST_SHARE`."""
+MOST_SHARE = 0.5
+
+# Only the order in which words give way depends on these cues. While there is room, all words stay.
+RULE = re.compile(
+    r"\b(?:never|always|don['’]?t|do not|must|mustn['’]t|should not|shouldn['’]t|only|avoid|unless|without"
+    r"|make sure|remember|from now on|ask me|not allowed|forbidden|important|rule|at most|no more than"
+    r"|nunca|siempre|sempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда|нельзя)\b"
+    r"|不要|不得|禁止|必须|务必|永远|始终|切勿|絶対|必ず|ないで|절대|항상|반드시",
+    re.IGNORECASE,
+)
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+
+
+def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) -> tuple[list[Piece], int]:
+    """What stays, in order and in at most `most` tokens, and how many messages did not stay whole.
+
+    `has_latest` says that the user's latest message is in the span.
+    """
+    spoken = list({(piece.said, piece.tokens): piece for piece in _spoken(span)}.values())
+    spoken.sort(key=lambda piece: piece.edit.origin)
+    usual, most = min(most, int(room * USUAL_SHARE)), min(most, int(room * MOST_SHARE))
+    if size(spoken) <= usual:
+        return spoken, 0
+    latest = [index for index, piece in enumerate(spoken) if piece.kind == "user" and has_latest][-1:]
+    newest_first = range(len(spoken) - 1, -1, -1)
+    rules = {index: rule for index in newest_first if (rule := _rules_in(spoken[index]))}
+    offers = [
+        *((index, spoken[index], most // 2) for index in latest),
+        # The shortest first, so that one pasted document cannot push out many rules.
+        *((index, rules[index], most) for index in sorted(rules, key=lambda i: (rules[i].tokens, i))),
+        *((index, spoken[index], most) for index in latest),
+        *((index, spoken[index], usual) for index in sorted(newest_first, key=lambda i: spoken[i].tokens)),
+    ]
+    kept: dict[int, Piece] = {}
+    used = 0
+    for index, piece, limit in offers:
+        more = piece.tokens - (kept[index].tokens if index in kept else 0)
+        if more > 0 and used + more <= limit:
+            kept[index] = piece
+            used += more
+    whole = sum(piece is spoken[index] for index, piece in kept.items())
+    return [kept[index] for index in sorted(kept)], len(spoken) - whole
+
+
+def _spoken(span: Sequence[Piece]) -> Iterator[Piece]:
+    for piece in span:
+        if piece.kind in ("system", "user"):
+            yield piece
+        elif piece.said:
+            yield Piece.made(piece.said, piece.edit.origin)
+
+
+def _rules_in(piece: Piece) -> Piece | None:
+    """The message, or those of its sentences that read as standing rules."""
+    if piece.kind == "system":
+        return piece
+    if not (rules := [sentence for sentence in SENTENCE_END.split(piece.said) if RULE.search(sentence)]):
+        return None
+    excerpt = Piece.made("\n".join(dict.fromkeys(rules)), piece.edit.origin)
+    # A rule often leans on the sentence beside it, so a short message is not taken apart.
+    return piece if piece.tokens <= 2 * excerpt.tokens + 20 else excerpt
