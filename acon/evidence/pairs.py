@@ -9,6 +9,7 @@ from typing import Literal
 from acon.evidence.matching import find
 from acon.evidence.needs import Need
 from acon.files import FORMAT, Record, digest
+from acon.playbook.versions import Version
 from acon.trajectory.messages import Message, observations, render, text_of
 from acon.trajectory.records import Trajectory
 from acon.workspace.folder import Workspace
@@ -59,6 +60,27 @@ def pair_store(workspace: Workspace) -> Store[Pair]:
     return Store(workspace.data / "pairs.jsonl", Pair)
 
 
+def save_pairs(workspace: Workspace, found: Sequence[Pair], examined: set[str]) -> None:
+    """A run that was examined again keeps an old pair only if some version was learned from it."""
+    store, cited = pair_store(workspace), _cited(workspace.versions.all())
+    kept = (pair for pair in store if pair.id in cited or pair.full.trajectory not in examined)
+    store.replace({pair.id: pair for pair in [*kept, *found]}.values())
+
+
+def open_pairs(workspace: Workspace, version: Version) -> list[Pair]:
+    """The pairs that neither `version` nor its ancestors were learned from."""
+    lineage, unvisited = [version], {v.name: v for v in workspace.versions.all()}
+    while parent := unvisited.pop(lineage[-1].parent or "", None):
+        lineage.append(parent)
+    cited = _cited(lineage)
+    return [pair for pair in pair_store(workspace) if pair.id not in cited]
+
+
+def _cited(versions: Sequence[Version]) -> set[str]:
+    by_deltas = {pair for v in versions for delta in v.deltas for pair in delta.pairs}
+    return by_deltas | {pair for v in versions for item in v.feedback for pair in item.pairs}
+
+
 def make_pair(
     full: Trajectory,
     *,
@@ -74,7 +96,7 @@ def make_pair(
 ) -> Pair:
     asked = next((message for message in full.messages if message.get("role") == "user"), {})
     return Pair(
-        id=digest([full.id, at, evidence == "imported" and compressed_id], 8),
+        id=digest([full.id, at, version, compressed_id], 8),
         task=full.task,
         evidence=evidence,
         cause=cause,

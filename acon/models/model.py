@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
@@ -126,12 +126,12 @@ class Model:
         if self._backend:
             return _within_deadline(self._backend, request, self.settings)
         if self.settings.is_local:
-            from acon.models import local
+            from acon.models import local, spelled_tools
 
-            return local.send(self.settings, request)
+            return spelled_tools.send(partial(local.send, self.settings), request)
         from acon.models import hosted
 
-        return _within_deadline(lambda body: hosted.send(self.settings, body), request, self.settings)
+        return _within_deadline(partial(hosted.send, self.settings), request, self.settings)
 
 
 def _within_deadline(backend: Backend, request: Request, settings: ModelSettings) -> Reply:

@@ -25,6 +25,8 @@ class Heldout(Record):
     """A version against its parent on held-out tasks. Scores run from 0 to 1."""
 
     tasks: int
+    runs: int = 0
+    """Of each side, over all the tasks."""
     before: float
     after: float
     low: float

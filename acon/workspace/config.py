@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
@@ -13,6 +13,7 @@ from acon.models.settings import ModelSettings
 from acon.rollout.settings import RolloutSettings
 
 Role = Literal["agent", "compressor", "reflector", "curator"]
+ROLES: tuple[Role, ...] = get_args(Role)
 Share = Annotated[float, Field(gt=0, lt=1)]
 DEFAULT_CONTEXT_BUDGET = 8000
 

@@ -2,12 +2,12 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Self, get_args
+from typing import Self
 
 from acon.models.journal import Journal
 from acon.models.meter import Limits, Meter
 from acon.models.model import Model
-from acon.workspace.config import Role
+from acon.workspace.config import ROLES
 from acon.workspace.folder import Workspace
 
 
@@ -27,7 +27,6 @@ class Team:
             threading.Semaphore(config.concurrency),
         )
         models = {
-            role: Model(config.model_for(role), journal=journal, meter=meter, slots=slots)
-            for role in get_args(Role)
+            role: Model(config.model_for(role), journal=journal, meter=meter, slots=slots) for role in ROLES
         }
         return cls(**models, meter=meter)

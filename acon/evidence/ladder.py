@@ -1,0 +1,46 @@
+"""The levels of evidence that a workspace has, cheapest first. The last one decides."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from acon.evidence.levels import Compressors, Evidence
+from acon.evidence.live import Live, recall_setup
+from acon.evidence.retention import Case, Retention, cases_by_task
+from acon.rollout.agents import AgentSpec, Task
+from acon.rollout.keys import key_names
+from acon.rollout.runner import Runner
+from acon.workspace.config import ROLES
+from acon.workspace.folder import Workspace
+from acon.workspace.team import Team
+
+
+@dataclass(frozen=True)
+class Ladder:
+    levels: list[Evidence]
+    cases: dict[str, list[Case]]
+    compressors: Compressors
+
+
+def build_ladder(workspace: Workspace, team: Team, compressors: Compressors, live: Live | None) -> Ladder:
+    cases = cases_by_task(workspace.trajectories, compressors)
+    return Ladder([Retention(cases, compressors), *([live] if live else [])], cases, compressors)
+
+
+@contextmanager
+def open_ladder(workspace: Workspace, team: Team, compressors: Compressors) -> Iterator[Ladder]:
+    if setup := recall_setup(workspace):
+        with open_live(workspace, team, compressors, *setup) as live:
+            yield build_ladder(workspace, team, compressors, live)
+    else:
+        yield build_ladder(workspace, team, compressors, None)
+
+
+@contextmanager
+def open_live(
+    workspace: Workspace, team: Team, compressors: Compressors, agent: AgentSpec, tasks: list[Task]
+) -> Iterator[Live]:
+    config = workspace.config
+    keys = [name for role in ROLES for name in key_names(config.model_for(role))]
+    with Runner(agent, team.agent, config.rollout, config.concurrency, keys) as runner:
+        yield Live(runner, tasks, compressors, workspace.trajectories)
