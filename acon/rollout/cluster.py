@@ -70,7 +70,9 @@ class Node:
 
 
 class Cluster:
-    def __init__(self, agent: AgentSpec, withheld: list[str], timeout: float, address: str, runs: int) -> None:
+    def __init__(
+        self, agent: AgentSpec, withheld: list[str], timeout: float, address: str, runs: int
+    ) -> None:
         self._ray = ray = _connect(address)
         agent = agent.model_copy(update={"directory": str(Path(agent.directory).resolve())})
         # Each run keeps one thread waiting for events, and needs another for answers.

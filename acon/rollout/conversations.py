@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rapidfuzz.fuzz import ratio
+
 from acon.models.reply import Reply
 from acon.trajectory.messages import Message, ToolSchema, calls_of, text_of
 from acon.trajectory.records import Compaction
 
 INSTRUCTION_ROLES = ("system", "developer")
+ALIKE_PERCENT = 60
 
 
 @dataclass(eq=False)
@@ -29,6 +32,8 @@ class Step:
     kept_from: int = 0
     """From here on, `messages` match the end of `context` one for one."""
     depth: int = 1
+    fault: str | None = None
+    """An overlong request or a cut-off reply, which is let pass only in a side call that stands alone."""
 
 
 def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
@@ -42,9 +47,8 @@ def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[Too
 
 def main_conversation(steps: Sequence[Step]) -> list[Step]:
     """The longest chain of calls. The rest are side conversations: titles, judges, sub-agents."""
-    last = max(reversed(steps), key=lambda step: (step.depth, len(step.tools), _size(step)), default=None)
-    if last and last.parent and _changes_instructions(last) and not _changes_instructions(last.parent):
-        # One closing call under other instructions is a question about the conversation, not a part of it.
+    last = max(reversed(steps), key=_weight, default=None)
+    if last and _asks_about_parent(last):
         last = last.parent
     chain = []
     while last:
@@ -55,10 +59,10 @@ def main_conversation(steps: Sequence[Step]) -> list[Step]:
 
 def same(one: Message, other: Message) -> bool:
     """Clients add and drop fields, such as cache marks, that leave what a message says as it was."""
-    return one == other or _gist(one) == _gist(other)
+    return one == other or gist(one) == gist(other)
 
 
-def _gist(message: Message) -> object:
+def gist(message: Message) -> object:
     calls = [(call.tool, call.arguments) for call in calls_of(message)]
     return message.get("role"), text_of(message).strip(), calls
 
@@ -100,9 +104,12 @@ def _instructions(messages: Sequence[Message]) -> int:
     return next((n for n, role in enumerate(roles) if role not in INSTRUCTION_ROLES), len(messages))
 
 
-def _changes_instructions(step: Step) -> bool:
-    return step.parent is not None and not same(step.messages[0], step.parent.messages[0])
+def _asks_about_parent(step: Step) -> bool:
+    """A closing question under quite other instructions is about a conversation, not a part of it."""
+    if step.parent is None or step.messages[-1].get("role") != "user":
+        return False
+    return ratio(text_of(step.messages[0]), text_of(step.parent.messages[0])) < ALIKE_PERCENT
 
 
-def _size(step: Step) -> int:
-    return step.reply.prompt_tokens
+def _weight(step: Step) -> tuple[int, bool, bool, int]:
+    return step.depth, bool(step.tools), step.fault is None, len(step.messages)

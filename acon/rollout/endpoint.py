@@ -5,19 +5,18 @@ import json
 import threading
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from aiohttp import web
 
+from acon.errors import AconError
 from acon.models.reply import Reply, Request
 
 T = TypeVar("T")
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
-MAX_REQUEST_BYTES = 32_000_000
-MAX_THREADS = 512
 EVENT_STREAM = "text/event-stream"
 
 # Only these reach the model. LiteLLM would also obey `base_url`, and send the provider's key there.
@@ -34,33 +33,47 @@ class Refusal(Exception):
     def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.code = code
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        self.body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
 class Endpoint:
     """A server on a thread of its own. `routes` maps `METHOD /path` to a handler, with or without `/v1`."""
 
-    def __init__(self, routes: dict[str, Handler], host: str, port: int, max_bytes: int) -> None:
+    def __init__(
+        self, routes: Mapping[str, Handler], host: str, port: int, max_bytes: int, drain_seconds: float
+    ) -> None:
         self._routes = routes
         app = web.Application(client_max_size=max_bytes)
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
-        self.call(self._runner.setup())
-        self.call(web.TCPSite(self._runner, host, port, backlog=1024).start())
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=drain_seconds)
+        try:
+            self._wait_for(self._start(host, port))
+        except OSError as error:
+            self.close()
+            raise AconError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another.") from None
         self.port: int = self._runner.addresses[0][1]
-
-    def call(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}/v1"
 
     def close(self) -> None:
-        self.call(self._runner.cleanup())
+        """Requests in flight get `drain_seconds` to finish."""
+        self._wait_for(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _start(self, host: str, port: int) -> None:
+        await self._runner.setup()
+        await web.TCPSite(self._runner, host, port, backlog=1024).start()
+
+    async def _stop(self) -> None:
+        await self._runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -69,9 +82,22 @@ class Endpoint:
                 raise Refusal(404, f"acon has no {request.path}. Set the client to use Chat Completions.")
             return await handler(request)
         except Refusal as refusal:
-            kind = "invalid_request_error" if refusal.status < 500 else "server_error"
-            error = {"message": str(refusal), "type": kind, "param": None, "code": refusal.code}
-            return web.json_response({"error": error}, status=refusal.status)
+            return web.json_response(refusal.body, status=refusal.status)
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, a model call that nobody waits for any more does not hold up the exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 def key_of(request: web.Request) -> str:
@@ -87,10 +113,11 @@ async def read_body(request: web.Request) -> dict[str, Any]:
         raise Refusal(400, f"The request is not valid JSON: {error}.") from None
     if not isinstance(body, dict) or not body.get("messages") or not _are_objects(body["messages"]):
         raise Refusal(400, "The request needs `messages`, a list of objects.")
-    if not all(
-        isinstance(m.get("role"), str) and _are_objects(m.get("tool_calls") or []) for m in body["messages"]
-    ):
-        raise Refusal(400, "Each message needs a `role`, and `tool_calls` must be a list of objects.")
+    for position, message in enumerate(body["messages"]):
+        calls = message.get("tool_calls") or []
+        is_sound = _are_objects(calls) and _are_objects([c.get("function") or c.get("custom") for c in calls])
+        if not is_sound or not isinstance(message.get("role"), str):
+            raise Refusal(400, f"messages[{position}] needs a `role`, and each tool call a `function`.")
     if not _are_objects(body.get("tools") or []):
         raise Refusal(400, "`tools` must be a list of objects.")
     return body

@@ -38,7 +38,8 @@ class Host:
             self._worker = subprocess.Popen(
                 [sys.executable, "-P", worker.__file__, str(theirs.fileno()), agent.model_dump_json()],
                 cwd=agent.directory,
-                env=environment_without(withheld),
+                # A fixed hash seed keeps the order of sets, so that Python agents retrace their steps.
+                env={"PYTHONHASHSEED": "0", **environment_without(withheld)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -86,14 +87,13 @@ class Host:
 
     def _environment(self, key: str, scratch: Path) -> dict[str, str]:
         scratch.mkdir()
-        url = f"http://127.0.0.1:{self._gateway.port}/v1"
         # A proxy named in the environment could not reach this machine's loopback.
         direct = ",".join(
             filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
         )
         return {
-            "OPENAI_BASE_URL": url,
-            "OPENAI_API_BASE": url,
+            "OPENAI_BASE_URL": self._gateway.url,
+            "OPENAI_API_BASE": self._gateway.url,
             "OPENAI_API_KEY": key,
             "ACON_RUN_DIR": str(scratch),
             "NO_PROXY": direct,

@@ -3,29 +3,28 @@
 import threading
 import time
 from copy import deepcopy
-from typing import TYPE_CHECKING
 
+from acon.compress.compressor import Compressor
+from acon.compress.settings import CompressSettings
+from acon.errors import AconError
 from acon.models.model import Model
 from acon.models.reply import ModelError, Reply, Request
 from acon.rollout.agents import RunEnded, RunError
 from acon.rollout.conversations import Step, follow
-from acon.rollout.retrace import Retrace, StrayedError
+from acon.rollout.retrace import Retrace
 from acon.rollout.runs import Fork
 from acon.trajectory.messages import Message
 from acon.trajectory.records import Compaction
-
-if TYPE_CHECKING:
-    from acon.compress.compressor import Compressor
 
 
 class Recorder:
     """An agent may call from several threads at once."""
 
     def __init__(
-        self, model: Model, compressor: "Compressor | None", sample: str, fork: Fork | None, timeout: float
+        self, model: Model, compressor: Compressor | None, sample: str, fork: Fork | None, timeout: float
     ) -> None:
         self._model = model
-        self._compressor = None if fork else compressor
+        self._compressor = _afresh(compressor) if compressor and not fork else None
         self._sample = sample
         self._retrace = Retrace(fork) if fork else None
         self._timeout = timeout
@@ -54,8 +53,8 @@ class Recorder:
         if not self.is_over():
             try:
                 return self._complete(request)
-            except (ModelError, StrayedError) as error:
-                self.fail(error if isinstance(error, StrayedError) else RunError(str(error)))
+            except ModelError as error:
+                self.fail(RunError(str(error)))
             except Exception as error:
                 self.fail(error)
         raise RunEnded(str(self.failure))
@@ -68,6 +67,8 @@ class Recorder:
         with self._lock:
             step = follow(self.steps, params.pop("messages"), params.pop("tools", None) or [])
             replayed = self._retrace and not self.arrived and self._retrace.restore(step)
+        if step.parent and step.parent.fault:
+            raise RunError(step.parent.fault)
         if self._compressor:
             self._compress(self._compressor, step)
         with self._lock:
@@ -80,15 +81,34 @@ class Recorder:
         with self._lock:
             self.steps.append(step)
         if step.reply.finish == "length":
-            raise RunError("the model's reply was cut off at its token limit")
+            step.fault = "the model's reply was cut off at its token limit"
+            if step.parent or not (params.get("max_tokens") or params.get("max_completion_tokens")):
+                raise RunError(step.fault)
         return step.reply
 
-    def _compress(self, compressor: "Compressor", step: Step) -> None:
+    def _compress(self, compressor: Compressor, step: Step) -> None:
         result = compressor.compress(step.offered, step.tools or None, sample=self._sample)
         if not result.ok:
-            raise RunError(f"the context could not be compressed: {result.reason}")
+            step.fault = f"the context could not be compressed: {result.reason}"
+            if step.parent or not self.steps or result.status != "over_budget":
+                raise RunError(step.fault)
         step.context, step.compressor_replies = result.messages, result.replies
-        if result.compacted:
+        # A request that is sent again reuses its compaction, and only `kept_from` shows that.
+        if result.compacted or result.kept_from:
             at = len(step.messages)
             step.kept_from = max(step.kept_from, at - (len(step.offered) - result.kept_from))
             step.compaction = Compaction(at=at, kept_from=step.kept_from, summary=result.note)
+
+
+def check_strategy(settings: CompressSettings) -> None:
+    if "archive" in settings.steps:
+        raise AconError(
+            "The offload strategy needs an agent that calls its memory tools, which acon cannot add from "
+            "outside. Choose another strategy under [compress] in acon.toml."
+        )
+
+
+def _afresh(compressor: Compressor) -> Compressor:
+    """A summary that it remembered from another run would be missing from this one's usage."""
+    check_strategy(compressor.settings)
+    return Compressor(compressor.playbook, compressor.model, compressor.context_budget, compressor.settings)

@@ -4,6 +4,7 @@ import json
 import re
 from functools import cached_property
 
+from acon.rollout.agents import RunError
 from acon.rollout.conversations import Step, main_conversation, same
 from acon.rollout.runs import Fork
 from acon.trajectory.messages import Message, actions_of, render
@@ -18,13 +19,13 @@ VOLATILE = re.compile(
     | (?<![0-9a-f])[0-9a-f]{32}(?![0-9a-f])
     | (?<=\ at\ )0x[0-9a-f]{6,16}
     | (?<=\bpid[ =:])\d{1,8}
+    | acon-\w{8}(?=/work)
     | (?:/tmp|/var/folders/[\w+-]{1,40}/[\w+-]{1,40}/T)/[\w.-]{1,80} )""",
     re.VERBOSE | re.IGNORECASE,
 )
 
 
-class StrayedError(Exception):
-    """The agent sent a request that the recording does not hold."""
+STRAYED = "the agent did not retrace its steps"
 
 
 class Retrace:
@@ -41,7 +42,7 @@ class Retrace:
         """Give `step` its recorded context. True if it has its reply too, False at the boundary."""
         recorded = next((old for old in self._unused if self._matches(old, step)), None)
         if recorded is None:
-            raise StrayedError(f"its request of {len(step.messages)} messages is not in the recording")
+            raise RunError(f"{STRAYED}: its request of {len(step.messages)} messages is not in the recording")
         self._unused.remove(recorded)
         step.offered = step.context = recorded.offered
         self.arrived = recorded is self._boundary

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
 
+from acon.compress.compressor import Compressor
 from acon.files import digest
 from acon.logs.redact import redact, redact_trajectory
 from acon.models.model import Model
@@ -12,7 +13,7 @@ from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
 from acon.rollout.conversations import Step, main_conversation
 from acon.rollout.keys import key_names
 from acon.rollout.recorder import Recorder
-from acon.rollout.retrace import StrayedError
+from acon.rollout.retrace import STRAYED
 from acon.rollout.runs import Fork, Run
 from acon.rollout.settings import RolloutSettings
 from acon.rollout.usage import usage_of
@@ -20,13 +21,13 @@ from acon.rollout.worker import as_reward, describe
 from acon.trajectory.records import Trajectory
 
 if TYPE_CHECKING:
-    from acon.compress.compressor import Compressor
     from acon.rollout.cluster import Cluster
     from acon.rollout.host import Host
 
 __all__ = ["Fork", "Run", "Runner"]
 
 MAX_FIELD_CHARACTERS = 80
+NO_CALL = "the agent made no model call through acon. It must use `chat`, or OPENAI_BASE_URL"
 
 
 class Runner:
@@ -66,45 +67,34 @@ class Runner:
         if not callable(self._agent):
             self._agent.close()
 
-    def run(
-        self, task: Task, compressor: "Compressor | None", *, sample: str, fork: Fork | None = None
-    ) -> Run:
+    def run(self, task: Task, compressor: Compressor | None, *, sample: str, fork: Fork | None = None) -> Run:
         """Runs with one `sample` share what they have in common. A fork does not use `compressor`."""
         with self._slots:
             recorder = Recorder(self._model, compressor, sample, fork, self._settings.timeout)
             reward = self._play(task, recorder)
-        if not recorder.arrived:
-            recorder.fail(StrayedError("it finished before the boundary"))
-        failure, steps = recorder.failure, list(recorder.steps)
-        if failure and not isinstance(failure, RunError | StrayedError):
-            raise failure
-        strayed = isinstance(failure, StrayedError)
-        error = failure and f"{'the agent did not retrace its steps: ' if strayed else ''}{failure}"
+        steps = list(recorder.steps)
         main = main_conversation(steps)
+        if not recorder.arrived:
+            recorder.fail(RunError(f"{STRAYED}: it finished before the boundary"))
+        elif fault := (main[0].fault if main else NO_CALL):
+            recorder.fail(RunError(fault))
+        if (failure := recorder.failure) and not isinstance(failure, RunError):
+            raise failure
         origin = [sample, compressor is None, fork and (fork.boundary, fork.with_summary)]
-        trajectory = _trajectory(task, main, None if failure else reward, origin)
-        return Run(
-            redact_trajectory(trajectory),
-            redact(error) if error else None,
-            usage_of(main, steps),
-            not strayed,
-            steps,
-        )
+        trajectory = redact_trajectory(_trajectory(task, main, None if failure else reward, origin))
+        error = redact(str(failure)) if failure else None
+        return Run(trajectory, error, usage_of(main, steps), recorder.arrived, steps)
 
     def _play(self, task: Task, recorder: Recorder) -> float | None:
         try:
             if callable(self._agent):
-                reward = _call(self._agent, task, recorder)
-            else:
-                reward = self._agent.run(task, recorder.complete, recorder.is_over)
+                return _call(self._agent, task, recorder)
+            return self._agent.run(task, recorder.complete, recorder.is_over)
         except RunError as error:
             recorder.fail(error)
-            return None
         except RunEnded:
-            return None
-        if not recorder.is_over() and not recorder.steps:
-            recorder.fail(RunError("the agent made no model call through acon's `chat` or OPENAI_BASE_URL"))
-        return reward
+            pass
+        return None
 
 
 def _call(agent: Agent, task: Task, recorder: Recorder) -> float:
@@ -125,7 +115,7 @@ def _trajectory(task: Task, main: list[Step], reward: float | None, origin: obje
         tools=main[-1].tools if main else [],
         reward=reward,
         compactions=compactions,
-        compressed=bool(compactions),
+        compressed=any(step.context != step.messages for step in main),
         source="rollout",
         fields={name: value for name, value in task.items() if name != "id" and _is_small(value)},
     )

@@ -16,7 +16,7 @@ class Run:
     """Why the run says nothing about its task. An error is never a failed task."""
     usage: Usage = field(default_factory=Usage)
     retraced: bool = True
-    """False for a fork whose agent strayed from the recording, which also counts as an error."""
+    """False for a fork whose agent did not reach the boundary as recorded. It has an error too."""
     steps: Sequence[Step] = field(default=(), repr=False, compare=False)
     """Every call as it was made, for forks. These may hold credentials, so they are never stored."""
 

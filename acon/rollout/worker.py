@@ -6,6 +6,7 @@ process group of its own. Each run comes as a socket, whose closing ends the gro
 
 import faulthandler
 import json
+import math
 import numbers
 import os
 import signal
@@ -33,7 +34,7 @@ class AgentError(Exception):
 def as_reward(value: Any) -> float:
     if hasattr(value, "item"):  # A NumPy or PyTorch scalar.
         value = value.item()
-    if not isinstance(value, numbers.Real) or not abs(value) < float("inf"):
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise AgentError(f"the agent gave {value!r:.80} as its reward. Give a number, 1.0 for success")
     return float(value)
 

@@ -1,0 +1,54 @@
+"""`acon serve`."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acon.cli.options import open_workspace
+from acon.report.terminal import note, say
+
+
+def serve(
+    context: typer.Context,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in ACON_SERVE_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 8642,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep each conversation there, for `acon collect`.")
+    ] = None,
+    max_request_mb: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="Refuse a request larger than this.")
+    ] = 32,
+) -> None:
+    """Speaks OpenAI Chat Completions, and compresses each request with the current version before it goes
+    to the workspace's agent model. A newly promoted version takes over at the next request.
+
+    Examples:
+      acon serve
+      OPENAI_BASE_URL=http://127.0.0.1:8642/v1 ./my-agent
+      acon serve --record logs/
+    """
+    from acon.ship.proxy import KEY_VARIABLE, Proxy
+
+    stopping = threading.Event()
+    proxy = Proxy(
+        open_workspace(context),
+        host=host,
+        port=port,
+        key=os.environ.get(KEY_VARIABLE, "").strip(),
+        max_bytes=max_request_mb * 1_000_000,
+        record=record,
+        tell=note,
+    )
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    say(f"Serving {proxy.current().version} at {proxy.url}")
+    stopping.wait()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    note("Finishing the requests in flight. Ctrl-C stops at once.")
+    proxy.close()
