@@ -1,0 +1,114 @@
+"""Pairs in words: a line for each, or the two sides of one next to each other."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import typer
+
+from acon.evidence.needs import Need
+from acon.evidence.pairs import Pair, Side, clip
+from acon.evidence.split import is_heldout
+from acon.report.terminal import plain, print_table, say, styled
+from acon.report.versions import counted, hanging
+
+LOST_CHARS = 40
+MAX_WIDTH = 140
+STANDING = {
+    "retention": "The value is missing from the compressed context. Whether the agent would fail is untested.",
+    "imported": "Seen once in the logs, and not repeated.",
+    "replay": "The agent's model took the recorded action in {full} with full context, and {compressed} without.",
+    "live": "It went well in {full} with full context, and in {compressed} with compressed context.",
+}
+
+
+class Row(NamedTuple):
+    """One thing, as each side had it."""
+
+    title: str
+    full: str
+    compressed: str
+
+
+def list_pairs(pairs: Sequence[Pair]) -> None:
+    rows = (
+        (pair.id, pair.task, _use(pair), pair.evidence, pair.cause, clip(_values(pair), LOST_CHARS))
+        for pair in pairs
+    )
+    print_table(("id", "task", "split", "evidence", "cause", "lost"), rows)
+
+
+def show_pair(pair: Pair) -> None:
+    typer.echo(styled(f"Pair {pair.id}: {pair.cause} (evidence: {pair.evidence})", bold=True))
+    say(f"{whereabouts(pair)}\n{hanging(pair.goal)}\n")
+    typer.echo(_columns(pair))
+    say("\n".join(["", *(f"Lost: {describe_need(need)}" for need in pair.lost), standing(pair)]))
+
+
+def whereabouts(pair: Pair) -> str:
+    by = pair.version or "the agent's own compressor"
+    return f"Task {pair.task} ({_use(pair)}), compressed by {by} after {counted(pair.at, 'message')}"
+
+
+def standing(pair: Pair) -> str:
+    """How far the pair can be trusted."""
+    return STANDING[pair.evidence].format(full=_tally(pair.full), compressed=_tally(pair.compressed))
+
+
+def describe_need(need: Need) -> str:
+    field = f" {need.path}" if need.path.strip("$") else ""
+    source = f"{need.tool}{field}" if need.tool else "the conversation"
+    return f"{need.value}, from {source}, needed as {need.argument or 'the input'} of {need.used_by}"
+
+
+def rows_of(pair: Pair) -> list[Row]:
+    return [
+        Row("The agent saw", pair.full.context, pair.compressed.context or "(no summary is on record)"),
+        Row("It then did", pair.full.action or "(nothing)", pair.compressed.action or "(not run)"),
+    ]
+
+
+def marked(text: str, lost: Sequence[Need]) -> Iterator[tuple[str, bool]]:
+    """`text` in pieces, each with whether it is a lost value."""
+    while places := [(at, -len(n.value)) for n in lost if (at := text.find(n.value)) >= 0 and n.value]:
+        start, minus_length = min(places)
+        yield text[:start], False
+        yield text[start : start - minus_length], True
+        text = text[start - minus_length :]
+    yield text, False
+
+
+def _columns(pair: Pair) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def cell(title: str, text: str) -> Text:
+        # The brackets keep the mark where colour is off.
+        pieces = (
+            (f"«{plain(piece)}»", "bold yellow") if is_lost else plain(piece)
+            for piece, is_lost in marked(text, pair.lost)
+        )
+        return Text.assemble((f"{title}:\n", "dim"), *pieces)
+
+    headers = (Column(title, ratio=1, overflow="fold") for title in ("Full context", "Compressed context"))
+    table = Table(*headers, box=box.SQUARE, expand=True, show_lines=True)
+    for row in rows_of(pair):
+        table.add_row(cell(row.title, row.full), cell(row.title, row.compressed))
+    console = Console(width=min(shutil.get_terminal_size((100, 24)).columns, MAX_WIDTH))
+    with console.capture() as captured:
+        console.print(table)
+    return captured.get().rstrip("\n")
+
+
+def _use(pair: Pair) -> str:
+    return "held out" if is_heldout(pair.task) else "training"
+
+
+def _values(pair: Pair) -> str:
+    return ", ".join(need.value for need in pair.lost)
+
+
+def _tally(side: Side) -> str:
+    return f"{side.successes} of {counted(side.runs, 'run')}"
