@@ -1,5 +1,6 @@
 """Pins and projections found in the training runs, for the curator to accept or pass over."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ from acon.trajectory.values import ValueKind, exact_values, fields_of
 MAX_PINS = 20
 MAX_VALUE_CHARS = 80
 MIN_TASKS = 2
+LAST_FIELD = re.compile(r"\.\w+(\[\*\])*$")
+PIN_TOKENS = 30
+"""Charged to every pin at every boundary, so that one broad pin beats several that fit by chance."""
 MIN_DROPPED_SHARE = 0.2
 
 
@@ -88,19 +92,20 @@ def _sources(case: Case) -> Iterator[tuple[int, Source, str]]:
         for path, value in fields_of(data):
             if len(value) <= MAX_VALUE_CHARS:
                 yield result.position, Source(result.call.tool, path), value
-                yield result.position, Source(ANY_TOOL, path), value
+                if field := LAST_FIELD.search(path):
+                    yield result.position, Source(ANY_TOOL, f"$.{field[0]}"), value
         if isinstance(data, str):
             for kind, value in exact_values(data):
                 yield result.position, Source(ANY_TOOL, kind=kind), value
 
 
 def _best(survey: _Survey, carried: set[Carried], min_tasks: int) -> Source | None:
-    worth = {}
+    worth, charge = {}, PIN_TOKENS * len({(need.trajectory, need.boundary) for need in survey.needed})
     for source, values in survey.carries.items():
         gained = (values & survey.needed) - carried
         if gained and len({need.task for need in gained}) >= min_tasks:
-            cost = sum(count_text(item.value) + 1 for item in values - carried)
-            worth[source] = (len(gained) / cost, len(gained), source.tool != ANY_TOOL)
+            cost = charge + sum(count_text(item.value) + 1 for item in values - carried)
+            worth[source] = (len(gained) / cost, len(gained), source.tool == ANY_TOOL)
     return max(worth, key=worth.__getitem__, default=None)
 
 

@@ -75,8 +75,8 @@ def reflect_on_waste(cases: Sequence[Case], compressor: Compressor, model: Model
 def describe(pair: Pair) -> str:
     """The contrast and nothing else: what was lost, where it came from and where it was needed."""
     lost = [
-        f"{need.value} ({need.path if need.path.strip('$') else 'text'} from {need.tool or 'the conversation'}),"
-        f" needed as {need.argument} of {need.used_by}"
+        f"{need.value} ({need.path if need.path.strip('$') else 'text'} from "
+        f"{need.tool or 'the conversation'}), needed as {need.argument} of {need.used_by}"
         for need in pair.lost[:VALUES_SHOWN]
     ]
     parts = {
