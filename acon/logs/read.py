@@ -1,74 +1,151 @@
 """From files and folders to trajectories."""
 
-import json
-import sys
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from acon.errors import AconError
-from acon.files import digest
-from acon.logs.redact import redact_trajectory
-from acon.trajectory.messages import text_of
+from acon.logs.formats import FORMATS
+from acon.logs.identity import Ids, task_of
+from acon.logs.items import Row
+from acon.logs.labels import Labels
+from acon.logs.redact import redact, redact_trajectory
+from acon.logs.run import Run
+from acon.logs.source import NOT_A_LOG, STDIN, LogFile, Unreadable, check_nesting, log_files
+from acon.trajectory.messages import parse_json
 from acon.trajectory.records import Trajectory
-from acon.trajectory.shapes import to_chat
+
+MAX_REASONS = 3
 
 
 class Skipped(NamedTuple):
     path: str
     reason: str
+    """Why the file, or a part of it, was left out."""
 
 
 class Reading:
     """Streams trajectories. Once it has been read to the end, it also says what was left out."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], labels: Path | None) -> None:
         self._paths = paths
+        self._labels_path = labels
+        self._labels = Labels(labels) if labels else None
         self.skipped: list[Skipped] = []
         self.unmatched_labels: list[str] = []
+        self.path = STDIN
+        """The file that the latest trajectory came from."""
 
     def __iter__(self) -> Iterator[Trajectory]:
-        found = False
+        self.skipped = []
+        ids, total = Ids(), 0
+        for number, log in enumerate(self._files()):
+            self.path, found = log.path, 0
+            for run in _runs(log):
+                with log.guard("a run"):
+                    trajectory = self._finish(run, log, ids.assign(run, number))
+                    if trajectory is None:
+                        log.problems.append("repeats a run that was already read")
+                        continue
+                    found += 1
+                    yield trajectory
+            total += found
+            if reason := _reason(log, found):
+                self.skipped.append(Skipped(str(log.path), redact(reason)))
+        self.unmatched_labels = self._labels.unmatched if self._labels else []
+        if not total:
+            raise AconError(self._nothing_found())
+
+    def _files(self) -> Iterator[LogFile]:
+        seen = {self._labels_path.resolve()} if self._labels_path else set()
         for path in self._paths:
-            for file in sorted(path.rglob("*.json*")) if path.is_dir() else [path]:
-                try:
-                    for row in _rows(sys.stdin.read() if str(file) == "-" else file.read_text()):
-                        yield _trajectory(row)
-                        found = True
-                except (ValueError, KeyError, TypeError):
-                    self.skipped.append(Skipped(str(file), "not a log in a known format"))
-        if not found:
-            raise AconError("No trajectory was found.")
+            for log in log_files(path):
+                if (place := log.path.resolve()) not in seen:
+                    seen.add(place)
+                    yield log
+
+    def _finish(self, run: Run, log: LogFile, run_id: str | None) -> Trajectory | None:
+        if run_id is None:
+            return None
+        calls = (call["function"]["arguments"] for m in run.messages for call in m.get("tool_calls", ()))
+        check_nesting([run.tools, run.fields, *(parse_json(text) for text in calls if len(text) > 1000)])
+        task = task_of(run)
+        if self._labels:
+            self._labels.apply(
+                run, [run_id, run.name, run.alias, str(log.path), log.path.name, log.stem, task]
+            )
+        return redact_trajectory(
+            Trajectory(
+                id=run_id,
+                task=task,
+                messages=run.messages,
+                tools=run.tools,
+                reward=run.reward,
+                compactions=run.compactions,
+                compressed=run.compressed or bool(run.compactions),
+                source=run.source,
+                fields=run.fields,
+            )
+        )
+
+    def _nothing_found(self) -> str:
+        lines = [f"No trajectory was found in {', '.join(map(str, self._paths[:5]))}."]
+        lines += [f"  {path}: {reason}" for path, reason in self.skipped[:10]]
+        if len(self.skipped) > 10:
+            lines.append(f"  and {len(self.skipped) - 10:,} more files")
+        lines.append('Name an agent\'s logs, or JSON Lines such as {"task_id": 1, "messages": [...]}.')
+        return "\n".join(lines)
 
 
 def read_logs(paths: Sequence[Path], labels: Path | None = None) -> Reading:
     for path in paths:
-        if str(path) != "-" and not path.exists():
-            raise AconError(
-                f"{path} does not exist. Name a log file, a folder of logs, or - for standard input."
-            )
-    return Reading(paths)
+        if path != STDIN and not path.exists():
+            raise AconError(f"{path} does not exist. Name a log, a folder of logs, or - for standard input.")
+    return Reading(paths, labels)
 
 
-def _rows(text: str) -> list[Any]:
+def _runs(log: LogFile) -> Iterator[Run]:
+    """Hands each stretch of rows to the format that claims it, so logs may be concatenated."""
+    current = ""
+
+    def format_of(row: Row) -> str:
+        nonlocal current
+        current = next((name for name, reader in FORMATS.items() if reader.claims(row)), current)
+        return current
+
     try:
-        data = json.loads(text)
-    except ValueError:
-        data = [json.loads(line) for line in text.split("\n") if line.strip()]
-    rows = data if isinstance(data, list) else [data]
-    return [{"messages": rows}] if rows and "role" in rows[0] else rows
+        for name, rows in groupby(_until_unreadable(log), format_of):
+            if not name:
+                continue
+            with log.guard(f"the {name} log"):
+                for run in FORMATS[name].read(rows, log):
+                    run.source = run.source or name
+                    if run.messages:
+                        yield run
+                    else:
+                        log.problems.append("a run holds no messages")
+    except Unreadable as error:
+        log.problems.append(str(error))
+    except MemoryError:
+        log.problems.append("too large for the memory that is free. Split it")
 
 
-def _trajectory(row: dict[str, Any]) -> Trajectory:
-    messages = to_chat(row.get("traj") or row["messages"])
-    opening = digest([text_of(message) for message in messages[:2]], 12)
-    trajectory = Trajectory(
-        id=digest(row, 16),
-        task=str(row.get("task_id", row.get("task", opening))),
-        messages=messages,
-        tools=row.get("tools") or [],
-        reward=row.get("reward"),
-        compressed=bool(row.get("compressed")),
-        source="tau-bench" if "traj" in row else "openai-chat",
-    )
-    return redact_trajectory(trajectory)
+def _until_unreadable(log: LogFile) -> Iterator[Row]:
+    """A file that is cut short still gives the session up to that point."""
+    try:
+        yield from log.rows()
+    except Unreadable as error:
+        log.problems.append(str(error))
+
+
+def _reason(log: LogFile, found: int) -> str:
+    reasons = list(dict.fromkeys(log.problems))
+    if lines := log.bad_lines:
+        more = f" and {len(lines) - 1:,} more are" if len(lines) > 1 else " is"
+        reasons.insert(0, f"line {lines[0]}{more} not valid JSON")
+    if not reasons:
+        return "" if found else NOT_A_LOG
+    if len(reasons) > MAX_REASONS:
+        reasons[MAX_REASONS:] = [f"{len(reasons) - MAX_REASONS:,} more problems"]
+    return f"{'in part: ' if found else ''}{'; '.join(reasons)}"

@@ -1,0 +1,100 @@
+"""The usual ways to write an id, an outcome and a kind of run, in log rows and in labels."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from acon.logs.items import Row
+
+TASK = ("taskid", "instanceid", "problemid", "exampleid", "sampleid", "questionid", "caseid", "taskname")
+SESSION = ("trajectoryid", "sessionid", "conversationid", "threadid", "episodeid")
+RUN = (*SESSION, "runid", "traceid")
+TRIAL = ("trial", "trialid", "attempt", "epoch", "rollout", "rolloutindex", "ngrolloutindex", "repeat")
+OUTCOME = (
+    *(
+        "reward",
+        "success",
+        "succeeded",
+        "successful",
+        "issuccess",
+        "resolved",
+        "isresolved",
+        "passed",
+        "pass",
+    ),
+    *("correct", "iscorrect", "solved", "score", "outcome", "label", "result"),
+)
+COMPRESSED = ("compressed", "iscompressed", "compression", "compacted", "compaction", "summarized")
+FULL = ("full", "fullcontext", "uncompressed")
+KIND = ("condition", "context", "mode", "variant", "arm", "kind", "side", "runtype", "setting", "strategy")
+
+YES = {"true", "yes", "y", "t", "on", "pass", "passed", "success", "succeeded", "successful", "resolved"}
+YES |= {"correct", "solved", "ok"}
+NO = {"false", "no", "n", "f", "off", "fail", "failed", "failure", "unresolved", "notresolved", "incorrect"}
+NO |= {"unsolved", "unsuccessful", "wrong"}
+_FULL_WORDS = {*FULL, "none", "baseline", "nocompression", "raw", "0"}
+_COMPRESSED_WORD = re.compile(r"(compress|compact|summar|mask|truncat|slidingwindow).*")
+
+
+@lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    """`task_id`, `Task ID` and `taskId` are one name."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def by_name(row: Row) -> Row:
+    return {squeezed(key): value for key, value in row.items() if value is not None and value != ""}
+
+
+def text_at(named: Row, names: Sequence[str]) -> str:
+    """The first of these fields that is short enough to be an id."""
+    for value in (named[name] for name in names if name in named):
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if isinstance(value, str | int) and not isinstance(value, bool) and len(str(value)) <= 500:
+            return str(value).strip()
+    return ""
+
+
+def as_reward(value: Any) -> float | None:
+    """None where `value` is no outcome."""
+    if isinstance(value, dict):
+        return reward_of(by_name(value))
+    if isinstance(value, str):
+        word, number = squeezed(value[:40]), value.strip().replace(",", ".")
+        if word in YES or word in NO:
+            return float(word in YES)
+        try:
+            value = float(number[:-1]) / 100 if number.endswith("%") else float(number)
+        except ValueError:
+            return None
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def reward_of(named: Row) -> float | None:
+    for name in OUTCOME:
+        if (reward := as_reward(named.get(name))) is None:
+            continue
+        if name == "score" and (most := as_reward(named.get("maxscore"))):
+            return reward / most
+        # A score of 7 may be out of 7 or out of 100.
+        if name == "reward" or reward <= 1:
+            return reward
+    return None
+
+
+def compressed_of(named: Row) -> bool | None:
+    """None where the row does not say."""
+    for name in (*COMPRESSED, *FULL, *KIND):
+        if name not in named or isinstance(named[name], list):
+            continue
+        word = squeezed(str(named[name])[:40])
+        if name in COMPRESSED:
+            return bool(named[name]) and word not in NO and word not in _FULL_WORDS
+        if name in FULL and (flag := as_reward(named[name])) is not None:
+            return not flag
+        if isinstance(named[name], str) and (word in _FULL_WORDS or _COMPRESSED_WORD.fullmatch(word)):
+            return word not in _FULL_WORDS
+    return None
