@@ -10,6 +10,7 @@ from acon.models.reply import (
     Reply,
     Request,
     TransientError,
+    UnreachableError,
 )
 from acon.models.settings import ModelSettings
 
@@ -85,7 +86,8 @@ def _explain(error: Exception, settings: ModelSettings) -> Exception:
         return ModelSetupError(f"{said}\n{remedy}", status)
     if status in (400, 413, 422):
         return ModelError(said, status)
-    transient = TransientError(said, status if status >= 400 else 502)
+    kind = UnreachableError if re.search("Connection (error|refused)", cause) else TransientError
+    transient = kind(said, status if status >= 400 else 502)
     wait = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
     transient.retry_after = int(wait) if wait.isdecimal() else 0
     return transient

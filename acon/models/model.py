@@ -14,7 +14,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 
 from acon.files import digest
 from acon.models.meter import Meter
-from acon.models.reply import Backend, ModelSetupError, Reply, Request, TransientError
+from acon.models.reply import Backend, ModelSetupError, Reply, Request, TransientError, UnreachableError
 from acon.models.settings import ModelSettings
 from acon.trajectory.messages import Message
 from acon.trajectory.tokens import count_message, count_request
@@ -42,6 +42,7 @@ class Model:
         self._journal = journal
         self._slots = slots or nullcontext()
         self._backend = backend
+        self._has_answered = False
 
     def complete(self, messages: Sequence[Message], *, sample: str = "", **params: Any) -> Reply:
         """Equal calls with an equal `sample` are paid for once. Another `sample` is a fresh draw."""
@@ -91,7 +92,13 @@ class Model:
             wait=_back_off,
             reraise=True,
         )
-        return retrying(self._attempt, request)
+        try:
+            return retrying(self._attempt, request)
+        except UnreachableError as error:
+            # An endpoint that has never answered is a wrong address. In production, it is an outage.
+            if self._has_answered or self._journal is None:
+                raise
+            raise ModelSetupError(f"{error}\nCheck api_base, and that the server is running.") from None
 
     def _attempt(self, request: Request) -> Reply:
         reply_limit = request.get("max_tokens") or request.get("max_completion_tokens")
@@ -100,6 +107,7 @@ class Model:
         most = math.ceil(prompt_tokens * 1.4), reply_limit or USUAL_REPLY_TOKENS
         with self._slots, self.meter.reserve(sum(most), self._most_cost(*most)):
             reply = self._send(request)
+            self._has_answered = True
             reported = reply.completion_tokens
             if not reply.tokens:
                 reply = replace(
@@ -108,7 +116,7 @@ class Model:
             reply = replace(reply, cost=self.price(reply.prompt_tokens, reply.completion_tokens))
             self.meter.charge(reply)
         # A reply that used its whole allowance would stop there again; one that broke off early need not.
-        if reply.finish == "length" and reported < (reply_limit or math.inf) and not self.settings.is_local:
+        if reply.finish == "length" and reported < most[1] and not self.settings.is_local:
             raise TransientError(f"{self.settings.model} broke off in the middle of its reply")
         return reply
 

@@ -22,6 +22,10 @@ class TransientError(ModelError):
     retry_after: float = 0
 
 
+class UnreachableError(TransientError):
+    """No connection could be made."""
+
+
 class ContextOverflowError(ModelError):
     """The request is longer than the model's window."""
 

@@ -1,10 +1,13 @@
 """How to reach one model."""
 
+import re
 from typing import Any
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
 from acon.files import Settings
+
+KEEP_KEYS_OUT = "settings go into git, so put the key in an environment variable and name it in api_key_env"
 
 
 class ModelSettings(Settings):
@@ -23,6 +26,22 @@ class ModelSettings(Settings):
     """US dollars per million tokens, for a model whose price LiteLLM does not list."""
     params: dict[str, Any] = {}
     """Sent with every call, such as `temperature` or `reasoning_effort`."""
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url is not None and not re.match(r"https?://[^/\s]", url):
+            raise ValueError("give a whole URL, such as http://localhost:8000/v1")
+        if url and re.match(r"\w+://[^/]*@|.*[?&][\w-]*(key|token|sig)=", url, re.IGNORECASE):
+            raise ValueError(KEEP_KEYS_OUT)
+        return url
+
+    @field_validator("params")
+    @classmethod
+    def _holds_no_key(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if "api_key" in params:
+            raise ValueError(KEEP_KEYS_OUT)
+        return params
 
     @property
     def is_local(self) -> bool:

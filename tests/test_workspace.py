@@ -1,0 +1,130 @@
+import errno
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from acon.workspace.folder import Workspace
+from tests import scripted
+from tests.scripted import write_logs
+
+
+@pytest.fixture
+def config(acon, server):
+    server.respond = scripted.respond
+    acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", scripted.BUDGET)
+    write_logs(Path("logs.jsonl"), 4)
+    return Path("acon.toml")
+
+
+def test_a_command_outside_a_workspace_says_how_to_make_one(acon):
+    assert "acon init" in acon("log", ok=False).err
+
+
+def test_init_never_overwrites_a_workspace(acon, config):
+    before = config.read_text()
+    assert "already a workspace" in acon("init", "--model", "openai/other", ok=False).err
+    assert config.read_text() == before
+
+
+def test_a_workspace_is_found_from_a_folder_inside_it(acon, config):
+    Path("deep/down").mkdir(parents=True)
+    assert "v1" in acon("-C", "deep/down", "log").out
+
+
+def test_settings_saved_on_windows_work(acon, config):
+    config.write_bytes(b"\xef\xbb\xbf\r\n" + config.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert acon("collect", "logs.jsonl", "--json").json["pairs"] == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("concurency = 2", "Did you mean 'concurrency'?"),
+        ("Concurrency = 2", "Did you mean 'concurrency'?"),
+        ('[models]\nreflecter = "openai/n"', "Did you mean 'reflector'?"),
+        ('[compress]\nstrategy = "sumary"', "Did you mean 'summary'?"),
+        ('target = "langchian"', "Did you mean 'langchain'?"),
+        ("concurrency = 0", "concurrency: Input should be greater than 0"),
+        ("target = codex", "line 5"),
+        ('[params]\napi_key = "hunter2"', "api_key_env"),
+    ],
+)
+def test_a_wrong_setting_is_named(acon, config, line, words):
+    config.write_text(f"{config.read_text()}{line}\n")
+    error = acon("collect", "logs.jsonl", ok=False).err
+    assert words in error
+    assert "hunter2" not in error
+
+
+def test_an_address_with_a_password_is_not_stored(acon):
+    error = acon("init", "--model", "openai/m", "--api-base", "http://me:hunter2@127.0.0.1/v1", ok=False).err
+    assert "api_key_env" in error
+    assert "hunter2" not in error
+    assert not Path("acon.toml").exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["acon.toml", "playbook/v1.json", "playbook/current.json", "data/pairs.jsonl", "data/trajectories.jsonl"],
+)
+def test_a_newer_format_is_refused(acon, config, name):
+    acon("collect", "logs.jsonl")
+    text = Path(name).read_text()
+    Path(name).write_text(text.replace('"format": 1', '"format": 2').replace("format = 1", "format = 2"))
+    error = acon("optimize", ok=False).err
+    assert name in error
+    assert "Upgrade acon" in error
+
+
+def test_a_second_writer_is_refused_while_readers_go_on(acon, config):
+    with Workspace(Path()).writing():
+        assert "Another acon" in acon("collect", "logs.jsonl", ok=False).err
+        assert "v1" in acon("log").out
+
+
+def test_a_full_disk_loses_nothing(acon, config, monkeypatch):
+    acon("collect", "logs.jsonl")
+    before = {path: path.read_bytes() for path in Path("data").iterdir()}
+
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", no_space)
+    assert "No space left" in acon("collect", write_logs(Path("more.jsonl"), 8), ok=False).err
+    assert {path: path.read_bytes() for path in Path("data").iterdir()} == before
+
+
+def test_two_branches_that_each_added_a_version_give_a_clear_message(acon, config):
+    def git(*arguments, check=True):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *arguments], check=check, capture_output=True)
+
+    git("init", "-b", "base")
+    git("add", ".")
+    git("commit", "-m", "base")
+    for branch, count in (("one", 20), ("other", 30)):
+        git("checkout", "-b", branch, "base")
+        acon("collect", write_logs(Path("logs.jsonl"), count))
+        acon("optimize")
+        git("add", ".")
+        git("commit", "-m", branch)
+    git("merge", "one", check=False)
+    for command in ("log", "export", "pairs"):
+        assert "merge conflict" in acon(command, ok=False).err
+    assert not any(
+        ".acon" in name for name in subprocess.check_output(["git", "ls-files"], text=True).split()
+    )
+
+
+def test_a_credential_in_a_log_reaches_no_file_and_no_model(acon, server, config):
+    secret = "ghp_" + "Zq8Lw3Tn5Vb7Xc1Md9Kf2Hj4Gs6Ay0PeRu3W"
+    rows = [scripted.log_row(number) for number in range(20)]
+    for row in rows:
+        row["messages"][5]["content"] += f" Signed in with {secret}."
+    acon("collect", scripted.write_lines(Path("logs.jsonl"), rows))
+    Path("logs.jsonl").unlink()
+    acon("optimize")
+    assert secret not in json.dumps(server.requests)
+    assert not [path for path in Path().rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
