@@ -9,7 +9,7 @@ import typer
 from acon.cli.options import AsJson, Labels, open_workspace
 from acon.cli.working import working
 from acon.errors import AconError
-from acon.evidence.collected import Collected
+from acon.evidence.collected import Collected, Fate
 from acon.evidence.from_agent import collect_live
 from acon.evidence.from_logs import collect_logs
 from acon.evidence.ladder import open_live
@@ -27,6 +27,13 @@ from acon.workspace.folder import Workspace
 from acon.workspace.team import Team
 
 ERRORS_SHOWN = 5
+FATES: dict[Fate, str] = {
+    "confirmed": "confirmed",
+    "alike": "kept for losing the same field as those",
+    "cleared": "dropped as noise",
+    "unsettled": "dropped as unclear",
+    "untried": "not tried (held out, or more of the same: see --confirm-all)",
+}
 
 
 def collect(
@@ -46,6 +53,10 @@ def collect(
     check: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Its exit status is the reward of --run.")
     ] = None,
+    confirm_all: Annotated[
+        bool,
+        typer.Option("--confirm-all", help="Repeat every suspect pair, and not only a few of each kind."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """With no arguments, looks again at all that was collected before, under the current version.
@@ -62,13 +73,13 @@ def collect(
         if tasks:
             spec = validate(AgentSpec, {"function": agent, "command": run, "check": check}, "collect")
             check_storable(spec)
-            found = _from_agent(workspace, team, compressors, spec, read_tasks(tasks))
+            found = _from_agent(workspace, team, compressors, spec, read_tasks(tasks), confirm_all)
             if found.trajectories:
                 remember_setup(workspace, spec, tasks)
         elif logs:
             found = _from_logs(workspace, compressors, logs, labels)
         else:
-            found = _again(workspace, team, compressors)
+            found = _again(workspace, team, compressors, confirm_all)
         save_pairs(workspace, found.pairs, found.trajectories)
     _report(found, team, workspace.config.context_budget, as_json)
 
@@ -85,17 +96,22 @@ def _from_logs(
 
 
 def _from_agent(
-    workspace: Workspace, team: Team, compressors: Compressors, agent: AgentSpec, tasks: list[Task]
+    workspace: Workspace,
+    team: Team,
+    compressors: Compressors,
+    agent: AgentSpec,
+    tasks: list[Task],
+    confirm_all: bool,
 ) -> Collected:
     note("Each task runs several times, here and in `optimize`, and the agent's tools really run each time.")
     with open_live(workspace, team, compressors, agent, tasks) as live:
-        return collect_live(live, workspace)
+        return collect_live(live, workspace, confirm_all=confirm_all)
 
 
-def _again(workspace: Workspace, team: Team, compressors: Compressors) -> Collected:
+def _again(workspace: Workspace, team: Team, compressors: Compressors, confirm_all: bool) -> Collected:
     found = collect_logs((), workspace, compressors)
     if setup := recall_setup(workspace):
-        found.add(_from_agent(workspace, team, compressors, *setup))
+        found.add(_from_agent(workspace, team, compressors, *setup, confirm_all))
     elif not found.trajectories:
         raise AconError("Nothing has been collected yet. Give LOG..., or --tasks FILE with --agent or --run.")
     return found
@@ -114,7 +130,13 @@ def _report(found: Collected, team: Team, budget: int, as_json: bool) -> None:
     ]:
         note(line)
     if as_json:
-        print_json({**counts, "spent": spend_json(team.meter)})
+        print_json(
+            {
+                **counts,
+                "suspects": {fate: found.suspects[fate] for fate in FATES},
+                "spent": spend_json(team.meter),
+            }
+        )
     else:
         kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(pair.evidence for pair in found.pairs).items())
         say(
@@ -123,6 +145,10 @@ def _report(found: Collected, team: Team, budget: int, as_json: bool) -> None:
             f"{counted(counts['pairs'], 'pair')}{f' ({kinds})' if kinds else ''}, "
             f"{counted(counts['errors'], 'error')}."
         )
+        if fates := [
+            f"{found.suspects[fate]:,} {words}" for fate, words in FATES.items() if found.suspects[fate]
+        ]:
+            say(f"{counted(found.suspects.total(), 'suspect')}: {', '.join(fates)}.")
         say(f"Spent: {describe_spend(team.meter)}.")
     if found.errors and not found.trajectories:
         raise AconError("Every run ended in an error, so nothing was collected. Fix the cause above.")

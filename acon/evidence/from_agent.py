@@ -1,26 +1,56 @@
 """Pairs from running the user's agent with full and with compressed context."""
 
+from functools import partial
+
 from acon.evidence.collected import Collected
+from acon.evidence.confirm import confirm
+from acon.evidence.docket import Docket
 from acon.evidence.live import Live
-from acon.evidence.parting import contrast
+from acon.evidence.suspects import Suspect, suspects_of
 from acon.parallel import parallel_map
 from acon.workspace.folder import Workspace
 
+REPEATS_IF_STEADY = 5
 
-def collect_live(live: Live, workspace: Workspace) -> Collected:
-    version, found = workspace.versions.get(), Collected()
+
+def collect_live(live: Live, workspace: Workspace, *, confirm_all: bool = False) -> Collected:
+    version, workers, found = workspace.versions.get(), workspace.config.concurrency, Collected()
     runs = parallel_map(
         lambda task: (live.run(None, task, "0"), live.run(version.playbook, task, "0")),
         live.tasks,
-        workspace.config.concurrency,
+        workers,
         "Running each task with full and with compressed context",
     )
     finished = [run.trajectory for sides in runs for run in sides if not run.error]
     workspace.trajectories.put(finished)
     found.trajectories = {trajectory.id for trajectory in finished}
+    suspects = []
     for task, (full, compressed) in zip(live.tasks, runs, strict=True):
         found.errors += [f"task {task}: {run.error}" for run in (full, compressed) if run.error]
         found.boundaries += len(compressed.trajectory.compactions)
-        if full.trajectory.succeeded and compressed.trajectory.failed and compressed.trajectory.compactions:
-            found.pairs.append(contrast(full.trajectory, compressed.trajectory, "live", version.name))
+        suspects += suspects_of(full, compressed, version)
+    found.add(_confirm(Docket(suspects, confirm_all), live, workers))
+    return found
+
+
+def _confirm(docket: Docket[Suspect], live: Live, workers: int) -> Collected:
+    found = Collected()
+    repeats: list[bool] = []
+    for batch in docket.batches():
+        inquire = partial(confirm, live=live, steady=len(repeats) >= REPEATS_IF_STEADY and all(repeats))
+        inquiries = parallel_map(inquire, batch, workers, "Running suspect pairs again")
+        for suspect, inquiry in zip(batch, inquiries, strict=True):
+            docket.record(suspect, inquiry.pair)
+            found.judged(inquiry.pair, inquiry.is_settled)
+            found.errors += inquiry.errors
+            repeats += inquiry.repeats
+            if inquiry.strayed and not found.notes:
+                found.notes.append(
+                    f"Task {suspect.task} could not be forked: {inquiry.strayed}. Such tasks are repeated as "
+                    "whole runs, which cost more and cannot prove which boundary did the harm."
+                )
+    found.closed(docket.believed(), len(docket.waiting))
+    # One boundary may be convicted on two charges.
+    first = {(pair.task, pair.at): pair for pair in reversed(found.pairs)}
+    found.pairs = [pair for pair in found.pairs if first[pair.task, pair.at] is pair]
     return found

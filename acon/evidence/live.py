@@ -8,13 +8,17 @@ from statistics import fmean
 
 from acon.errors import AconError
 from acon.evidence.levels import Compressors, Outcome, Spend
+from acon.evidence.pairs import Pair
+from acon.evidence.parting import contrast
 from acon.files import FORMAT, Record, read_record, write_record
 from acon.logs.redact import redact
 from acon.logs.tasks import read_tasks
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Level
 from acon.rollout.agents import AgentSpec, Task
-from acon.rollout.runner import Run, Runner
+from acon.rollout.conversations import main_conversation
+from acon.rollout.runner import Fork, Run, Runner
+from acon.trajectory.messages import render
 from acon.trajectory.records import Trajectory
 from acon.trajectory.tokens import count_message, count_request
 from acon.workspace.folder import Workspace
@@ -55,6 +59,12 @@ def recall_setup(workspace: Workspace) -> tuple[AgentSpec, list[Task]] | None:
     return setup.agent.model_copy(update={"directory": directory}), list(tasks.values())
 
 
+def contrast_runs(full: Run, compressed: Run, version: str, boundary: int | None = None) -> Pair:
+    steps = (step for step in main_conversation(compressed.steps) if step.compaction)
+    contexts = [redact("\n".join(map(render, step.context))) for step in steps]
+    return contrast(full.trajectory, compressed.trajectory, "live", version, boundary, contexts)
+
+
 class Live:
     level: Level = "live"
 
@@ -70,6 +80,10 @@ class Live:
     def run(self, playbook: Playbook | None, task: str, sample: str) -> Run:
         compressor = self.compressors(playbook) if playbook else None
         return self.runner.run(self.by_id[task], compressor, sample=sample)
+
+    def fork(self, recording: Run, boundary: int, with_summary: bool, sample: str) -> Run:
+        task = self.by_id[recording.trajectory.task]
+        return self.runner.run(task, None, sample=sample, fork=Fork(recording, boundary, with_summary))
 
     def measure(self, playbook: Playbook | None, task: str, sample: int) -> Outcome | None:
         run = self.run(playbook, task, str(sample))

@@ -30,7 +30,7 @@ MAX_SOURCES = 4
 
 class Side(Record):
     trajectory: str = ""
-    """The id of the run, where this side was really run."""
+    """The id of the stored run that this side was found in, if it was really run."""
     context: str
     """Full side: the parts of the span that mattered. Compressed side: the note that stood in for it."""
     action: str = ""
@@ -54,6 +54,21 @@ class Pair(Record):
     lost: list[Need] = []
     full: Side
     compressed: Side
+
+    @property
+    def source(self) -> tuple[str, ...]:
+        """Pairs with one source teach one lesson."""
+        return (self.lost[0].tool, self.lost[0].path) if self.lost else (self.cause,)
+
+    def tallied(self, full: Sequence[bool], compressed: Sequence[bool]) -> "Pair":
+        """With whether each try of each side went well."""
+        sides = {"full": (self.full, full), "compressed": (self.compressed, compressed)}
+        return self.model_copy(
+            update={
+                name: side.model_copy(update={"runs": len(tries), "successes": sum(tries)})
+                for name, (side, tries) in sides.items()
+            }
+        )
 
 
 def pair_store(workspace: Workspace) -> Store[Pair]:
@@ -93,7 +108,10 @@ def make_pair(
     full_action: Message | None,
     compressed_action: Message | None = None,
     compressed_id: str = "",
+    parted_at: int | None = None,
 ) -> Pair:
+    """`parted_at` is where `full_action` stands in `full`, if that is not a run with the boundary `at`."""
+    history = full.messages[: at if parted_at is None else min(at, parted_at)]
     asked = next((message for message in full.messages if message.get("role") == "user"), {})
     return Pair(
         id=digest([full.id, at, version, compressed_id], 8),
@@ -106,7 +124,7 @@ def make_pair(
         lost=list(lost),
         full=Side(
             trajectory=full.id,
-            context=_sources(full.messages, lost) if lost else _span(full.messages[:at], full_action or {}),
+            context=_sources(full.messages, lost) if lost else _span(history, full_action or {}),
             action=clip(render(full_action or {}), ACTION_CHARS),
         ),
         compressed=Side(

@@ -1,12 +1,20 @@
 """Where a compressed run parts from a full run of the same task, and why."""
 
+import re
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from acon.evidence.matching import holds
-from acon.evidence.needs import find_needs
+from acon.evidence.needs import Need, find_needs
 from acon.evidence.pairs import Cause, Pair, PairEvidence, make_pair
-from acon.trajectory.messages import Message, actions_of, render
+from acon.trajectory.messages import Call, Message, actions_of, render
 from acon.trajectory.records import Compaction, Trajectory
+
+READS = re.compile(
+    r"get|list|search|find|read|view|look|fetch|query|show|check|describe|cat|ls|grep|rg|head|tail|glob"
+    r"|sed -n|git (?:status|diff|log|show)",
+    re.IGNORECASE,
+)
 
 
 def contrast(
@@ -15,40 +23,84 @@ def contrast(
     evidence: PairEvidence,
     version: str,
     boundary: int | None = None,
+    contexts: Sequence[str] = (),
 ) -> Pair:
-    """`boundary` picks the compaction that did the harm. Without it, the last before the runs part."""
+    """`boundary` picks the compaction that did the harm. Without it, the likeliest one is taken.
+
+    `contexts` is what the agent saw just after each compaction, where that is known exactly.
+    """
     right_at, wrong_at = _parting(full, compressed, boundary)
-    earlier = [compaction for compaction in compressed.compactions if compaction.at <= wrong_at]
-    unknown = Compaction(at=wrong_at, kept_from=wrong_at)
-    compaction = compressed.compactions[boundary] if boundary is not None else [unknown, *earlier][-1]
-    visible = "\n".join(
-        [compaction.summary or "", *map(render, compressed.messages[compaction.kept_from : wrong_at])]
-    )
-    lost = [
-        n for n in find_needs(full.messages, full.tools, right_at, right_at) if not holds(visible, n.value)
-    ]
+    passed = [one for one in compressed.compactions if one.at <= wrong_at]
+    passed = passed[: None if boundary is None else boundary + 1] or [Compaction(at=wrong_at, kept_from=0)]
+    views = list(contexts[: len(passed)]) or [_view(compressed, one) for one in passed]
+    visible = "\n".join([views[-1], *map(render, compressed.messages[passed[-1].at : wrong_at])])
+    needs = find_needs(full.messages, full.tools, right_at, right_at)
+    # Where a log does not say what was removed, all that shows is what the run failed to use.
+    if not compressed.compactions:
+        visible = "\n".join(render(m) for m in compressed.messages[wrong_at:] if m["role"] == "assistant")
+    lost = [need for need in needs if not holds(visible, need.value)]
+    losing = (one for one, view in zip(passed, views, strict=True) if _loses(compressed, one, view, lost))
+    compaction = next(losing, passed[-1]) if boundary is None else passed[-1]
     right, wrong = _at(full, right_at), _at(compressed, wrong_at)
     return make_pair(
         full,
         evidence=evidence,
-        cause=_cause(right, wrong, compressed.messages[:wrong_at]),
+        cause=cause_of(right, wrong, compressed.messages[:wrong_at]),
         version=version,
-        at=min(compaction.at, right_at),
+        at=compaction.at,
         note=compaction.summary or "",
         lost=lost,
         full_action=right,
         compressed_action=wrong,
         compressed_id=compressed.id,
+        parted_at=right_at,
     )
+
+
+def cause_of(right: Message, wrong: Message, history: Sequence[Message]) -> Cause:
+    """What the calls alone say about a wrong step."""
+    earlier = [call for message in history for call in calls_made(message)]
+    unasked = [call for call in calls_made(wrong) if call not in calls_made(right)]
+    if repeated := [call for call in unasked if call in earlier]:
+        return "fetched again" if all(map(only_reads, repeated)) else "redid work"
+    if {call.tool for call in unasked} & {call.tool for call in calls_made(right)}:
+        return "wrong argument"
+    return "failed"
+
+
+def calls_made(message: Message) -> list[Call]:
+    """Without their ids, so that equal calls compare equal."""
+    return [call._replace(id="") for call in actions_of(message)]
+
+
+def only_reads(call: Call) -> bool:
+    """Going by the verb that opens its name or its command."""
+    command = call.arguments.get("command") if isinstance(call.arguments, dict) else None
+    return READS.match(command if isinstance(command, str) else call.tool.rpartition("__")[2]) is not None
+
+
+def _view(run: Trajectory, compaction: Compaction) -> str:
+    """Compressors keep the task, as well as the summary and the latest turns."""
+    task = next((message for message in run.messages if message["role"] == "user"), {})
+    kept = run.messages[compaction.kept_from : compaction.at]
+    return "\n".join([render(task), compaction.summary or "", *map(render, kept)])
+
+
+def _loses(run: Trajectory, compaction: Compaction, view: str, lost: Sequence[Need]) -> bool:
+    history = "\n".join(map(render, run.messages[: compaction.at]))
+    return any(holds(history, need.value) and not holds(view, need.value) for need in lost[:1])
 
 
 def _parting(full: Trajectory, compressed: Trajectory, boundary: int | None) -> tuple[int, int]:
     """The first action after the boundary that the other run never made, in each run."""
     start = compressed.compactions[boundary or 0].at if compressed.compactions else 0
-    steps = [_steps(full), _steps(compressed)]
-    done = [action for position, action in steps[1] if position < start]
-    remaining = [step for step in steps[0] if step[1] not in done], [s for s in steps[1] if s[0] >= start]
-    for right, wrong in zip_longest(*remaining):
+    unmatched, later = _steps(full), []
+    for position, action in _steps(compressed):
+        if position >= start:
+            later.append((position, action))
+        elif done := next((step for step in unmatched if step[1] == action), None):
+            unmatched.remove(done)
+    for right, wrong in zip_longest(unmatched, later):
         if not right or not wrong or right[1] != wrong[1]:
             return right[0] if right else _last_reply(full), wrong[0] if wrong else _last_reply(compressed)
     return _last_reply(full), _last_reply(compressed)
@@ -59,12 +111,8 @@ def _steps(trajectory: Trajectory) -> list[tuple[int, object]]:
     replies = [
         (i, message) for i, message in enumerate(trajectory.messages) if message["role"] == "assistant"
     ]
-    calls: list[tuple[int, object]] = [(i, _calls(message)) for i, message in replies if actions_of(message)]
+    calls: list[tuple[int, object]] = [(i, calls_made(m)) for i, m in replies if actions_of(m)]
     return calls or [(i, render(message)) for i, message in replies]
-
-
-def _calls(message: Message) -> list[tuple[str, object]]:
-    return [(call.tool, call.arguments) for call in actions_of(message)]
 
 
 def _last_reply(trajectory: Trajectory) -> int:
@@ -74,12 +122,3 @@ def _last_reply(trajectory: Trajectory) -> int:
 
 def _at(trajectory: Trajectory, position: int) -> Message:
     return trajectory.messages[position] if position < len(trajectory.messages) else {}
-
-
-def _cause(right: Message, wrong: Message, history: list[Message]) -> Cause:
-    made = _calls(wrong)
-    if made and any(made == _calls(message) for message in history):
-        return "fetched again"
-    if made and [tool for tool, _ in made] == [tool for tool, _ in _calls(right)]:
-        return "wrong argument"
-    return "failed"

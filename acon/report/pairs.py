@@ -15,11 +15,12 @@ from acon.report.versions import counted, hanging
 LOST_CHARS = 40
 MAX_WIDTH = 140
 STANDING = {
-    "retention": "The value is missing from the compressed context. Whether the agent would fail is untested.",
+    "retention": "The compressed context lacks what the run used. Whether the agent would fail is untested.",
     "imported": "Seen once in the logs, and not repeated.",
-    "replay": "The agent's model took the recorded action in {full} with full context, and {compressed} without.",
-    "live": "It went well in {full} with full context, and in {compressed} with compressed context.",
+    "replay": "The model took the recorded action in {full} without this summary, and in {compressed} with it.",
+    "live": "It went well in {full} without this summary, and in {compressed} with it.",
 }
+BY_LIKENESS = "Not repeated itself: it lost the same field as pairs that were repeated and confirmed."
 
 
 class Row(NamedTuple):
@@ -52,6 +53,8 @@ def whereabouts(pair: Pair) -> str:
 
 def standing(pair: Pair) -> str:
     """How far the pair can be trusted."""
+    if pair.evidence in ("replay", "live") and not pair.compressed.runs:
+        return BY_LIKENESS
     return STANDING[pair.evidence].format(full=_tally(pair.full), compressed=_tally(pair.compressed))
 
 
