@@ -55,7 +55,7 @@ class Compressor:
             )
         if model is None and "summarize" in self.settings.steps:
             raise AconError(
-                f"The {self.settings.strategy} strategy needs a model. Name one, or use window, mask or offload."
+                f"The {self.settings.strategy} strategy needs a model. Name one, or use window or mask."
             )
         self._hash = playbook.hash
         self._memory = Memory()
@@ -165,7 +165,7 @@ class Compressor:
     def summary_request(
         self, messages: Sequence[Message], tools: Tools, boundary: Boundary, previous: Result | None = None
     ) -> list[Message]:
-        """What `follow` asks the summarizer at a boundary, after `previous` at the one before. No call is made.
+        """What `follow` would ask the summarizer at a boundary, after `previous` at the one before.
 
         It is empty where there is too little to summarize.
         """

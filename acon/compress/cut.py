@@ -8,10 +8,11 @@ from acon.compress.settings import CompressSettings
 from acon.compress.words import keep_words
 
 LEAST_NOTE = 80
-NOTE_ROOM_SHARE = 0.25
+MOST_NOTE = 6000
 LEAST_RESULT = 40
 """What a tool result still holds when it is clipped as far as it goes."""
 CLIPPED_SHARE = 0.8
+QUESTION_SHARE = 0.3
 
 
 class NoRoomError(Exception):
@@ -69,14 +70,26 @@ def plan_cut(
     if spare < 0:
         raise NoRoomError("the latest message, which must stay verbatim, is too long for the room left")
     words, lost = keep_words(span, room, spare, not any(piece.kind == "user" for piece in tail))
-    replaced = layout.replaced + size(span) - size(words)
-    if layout.note is None and replaced <= LEAST_NOTE and not any(piece.broken for piece in span):
+    replaced = layout.replaced + size(pieces[first:start])
+    if (
+        layout.note is None
+        and replaced - size(words) <= LEAST_NOTE
+        and not any(piece.broken for piece in span)
+    ):
         # A note would save nothing, so the tail alone has to give.
         whole = pieces[first:]
         if _least(whole) <= room:
             return Cut(head, (), (), whole, first, 0, 0, max(_least(whole), int(room * CLIPPED_SHARE)))
     left = room - size(words)
-    allowance = max(LEAST_NOTE, int(min(replaced * settings.note_share, room * NOTE_ROOM_SHARE)))
+    # A small room needs a third of itself to say anything. A large one should be left mostly free.
+    limits = (
+        replaced * settings.note_share,
+        (replaced - size(words)) / 2,
+        room / 3,
+        500 + room / 10,
+        MOST_NOTE,
+    )
+    allowance = max(LEAST_NOTE, int(min(limits)))
     if left - size(tail) >= max(LEAST_NOTE, allowance * 2 // 3):
         allowance, tail_limit = min(allowance, left - size(tail)), size(tail)
     else:
@@ -90,7 +103,10 @@ def _tail_start(pieces: Sequence[Piece], first: int, room: int, settings: Compre
     start, tokens = len(pieces), 0
     for index in range(len(pieces) - 1, first - 1, -1):
         tokens += pieces[index].tokens
-        if pieces[index].broken or (start < len(pieces) and tokens > room * settings.tail_share):
+        # A user's "yes" means little without the question, so that turn gets more room.
+        is_question = start == len(pieces) - 1 and pieces[start].kind == "user"
+        limit = room * max(settings.tail_share, QUESTION_SHARE * is_question)
+        if pieces[index].broken or (start < len(pieces) and tokens > limit):
             break
         if pieces[index].opens:
             start = index

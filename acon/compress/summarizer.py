@@ -25,6 +25,7 @@ LOCAL_WINDOW = 8192
 REASONING_TOKENS = 4096
 WORDS_PER_TOKEN = 0.6
 LEAST_CHUNK = 100
+OPENINGS = {"summary": "The user", "observation": "The result"}
 
 THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 NOT_A_SUMMARY = {
@@ -144,7 +145,7 @@ class Summarizer:
         assert self.model
         settings = self.model.settings
         if settings.is_local:
-            return {"prose_words": brief.words}
+            return {"prose": {"opening": OPENINGS[brief.prompt], "words": brief.words}}
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
         return {"max_tokens": min(brief.limit + REASONING_TOKENS, window // 3)}

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from acon.compress.pieces import Piece, size
 
-USUAL_SHARE = 0.3
-"""Of the room for history. Rules and the latest request may take `MOST_SHARE`."""
 MOST_SHARE = 0.5
+"""Of the room for history, for rules and the latest request. Other words get less."""
 
 # Only the order in which words give way depends on these cues. While there is room, all words stay.
 RULE = re.compile(
@@ -27,7 +26,7 @@ def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) ->
     """
     spoken = list({(piece.said, piece.tokens): piece for piece in _spoken(span)}.values())
     spoken.sort(key=lambda piece: piece.edit.origin)
-    usual, most = min(most, int(room * USUAL_SHARE)), min(most, int(room * MOST_SHARE))
+    usual, most = int(min(most, room * 0.3, 400 + room * 0.15)), min(most, int(room * MOST_SHARE))
     if size(spoken) <= usual:
         return spoken, 0
     latest = [index for index, piece in enumerate(spoken) if piece.kind == "user" and has_latest][-1:]

@@ -1,10 +1,12 @@
 """`local/` models, run in this process by llama.cpp."""
 
+import json
 import os
 import secrets
 import threading
 from functools import cache
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from acon.files import digest
@@ -23,7 +25,11 @@ except ImportError:
 
 DEFAULT_WINDOW = 8192
 DEFAULT_REPLY_TOKENS = 1024
+SMALL_MODEL_BYTES = 2_000_000_000
 SENTENCE_WORDS = 16
+MOST_SENTENCES = 6
+SENTENCES = Template(Path(__file__).with_name("sentences.gbnf").read_text(encoding="utf-8"))
+CHECKPOINT = ["*.json", "*.jinja", "*.safetensors"]
 
 # Parallel requests are no faster on a CPU, and taking turns lets each reuse the last one's prefix.
 _turn = threading.RLock()
@@ -36,10 +42,10 @@ def fingerprint(model: str) -> str:
 
 
 def send(settings: ModelSettings, request: Request) -> Reply:
-    body = {"max_tokens": DEFAULT_REPLY_TOKENS, "t_max_predict_ms": int(settings.timeout * 1000), **request}
-    if words := body.pop("prose_words", None):
-        body |= _prose(words)
+    body = {"max_tokens": DEFAULT_REPLY_TOKENS, "t_max_predict_ms": int(settings.timeout * 1000)}
     with _turn:
+        body |= _prose(settings.model, **request["prose"]) if "prose" in request else {}
+        body |= {name: value for name, value in request.items() if name != "prose"}
         answer = _server(settings.model, settings.window or DEFAULT_WINDOW).handle_chat_completions(body)
     if "choices" not in answer:
         error = answer.get("error", answer)
@@ -51,13 +57,25 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     )
 
 
-def _prose(words: int) -> Request:
-    """Whole sentences of about that many words in all. Left free, small models copy or loop until cut off."""
-    sentences = max(2, round(words / SENTENCE_WORDS))
-    grammar = f"""root ::= sentence (" " sentence){{0,{sentences - 1}}}
-sentence ::= word (" " word){{2,{2 * SENTENCE_WORDS}}} "."
-word ::= [^ \\n<>{{}}]{{0,40}} [^ \\n<>{{}}.!?:]"""
-    return {"grammar": grammar, "max_tokens": 6 * words + 64}
+def _prose(model: str, opening: str, words: int) -> Request:
+    """For a request that asks for about that many `words` of prose, which could begin with `opening`.
+
+    Left free, a small model copies its input or loops until it is cut off, so it is held to a few whole
+    sentences. A larger one is left free, with room to reason.
+    """
+    if _gguf(_weights(model)).stat().st_size > SMALL_MODEL_BYTES:
+        return {"max_tokens": 4 * words + DEFAULT_REPLY_TOKENS}
+    sentences = min(max(2, round(words / SENTENCE_WORDS)), MOST_SENTENCES)
+    return {
+        "grammar": SENTENCES.substitute(opening=json.dumps(opening), more=sentences - 1),
+        "max_tokens": 100 * sentences,
+        "temperature": 0.2,
+        # Penalizes a phrase that it has just written, but not an id, whose digits break the match.
+        "dry_multiplier": 1.5,
+        "dry_allowed_length": 3,
+        "dry_penalty_last_n": 128,
+        "dry_sequence_breakers": list("\n_0123456789"),
+    }
 
 
 @cache
@@ -86,15 +104,25 @@ def _weights(model: str) -> Path:
     try:
         if file:
             return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", file))
-        return Path(
-            huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.jinja", "*.safetensors"])
-        )
+        return _cached(name) or Path(huggingface_hub.snapshot_download(name, allow_patterns=CHECKPOINT))
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelSetupError(
             f"{name} is neither a path nor a model that Hugging Face serves ({cause}). "
             "Name local/OWNER/REPOSITORY, local/OWNER/REPOSITORY/FILE.gguf or local/PATH."
         ) from None
+
+
+def _cached(repository: str) -> Path | None:
+    """A checkpoint that was converted once was whole then, so it needs no network and no progress bar."""
+    config = huggingface_hub.try_to_load_from_cache(repository, "config.json")
+    return (
+        Path(config).parent if isinstance(config, str) and _converted(Path(config).parent).exists() else None
+    )
+
+
+def _converted(weights: Path) -> Path:
+    return huggingface_hub.cached_assets_path("acon", "gguf") / f"{_stamp(weights)}.gguf"
 
 
 def _stamp(weights: Path) -> str:
@@ -106,7 +134,6 @@ def _stamp(weights: Path) -> str:
 def _gguf(weights: Path) -> Path:
     if weights.is_file():
         return weights
-    converted = huggingface_hub.cached_assets_path("acon", "gguf") / f"{_stamp(weights)}.gguf"
-    if not converted.exists():
+    if not (converted := _converted(weights)).exists():
         convert(weights, converted)
     return converted

@@ -1,6 +1,8 @@
 """The one token counter. It needs no vocabulary, and estimates what `o200k_base` would count."""
 
 import json
+import math
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,9 +20,23 @@ UNREAD = frozenset(
 )
 READ = ("content", "tool_calls", "function_call", "reasoning_content")
 
+# A tokenizer first splits text where the kind of character changes, so each kind gets a bit of its own.
+_KINDS = (string.ascii_lowercase, string.ascii_uppercase, string.digits, string.punctuation, "\n")
+_BITS = bytes(sum(1 << bit for bit, kind in enumerate(_KINDS) if chr(byte) in kind) for byte in range(256))
+_DENSE = b"0123456789\n"
+_NARROW = bytes(range(0xE0))
+
 
 def count_text(text: str) -> int:
-    return len(text) * 2 // 7 + 1
+    """The weights are a least-squares fit on prose in eight languages, JSON and code."""
+    data = text.encode(errors="replace")
+    kinds = int.from_bytes(data.translate(_BITS))
+    # Each run of one kind turns its bit on once and off once.
+    runs = (kinds ^ (kinds << 8)).bit_count() // 2
+    tokens = 0.7 * runs + 0.05 * len(data) + 0.39 * (len(data) - len(data.translate(None, _DENSE)))
+    if extra_bytes := len(data) - len(text):
+        tokens += 0.18 * extra_bytes + 0.22 * len(data.translate(None, _NARROW))
+    return math.ceil(tokens)
 
 
 def count_message(message: Message) -> int:
