@@ -5,10 +5,11 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from acon.cli.completion import entry_ids
 from acon.cli.options import AsJson, VersionName, open_workspace
 from acon.errors import AconError
 from acon.evidence.pairs import pair_store
@@ -26,9 +27,18 @@ from acon.workspace.folder import Workspace
 Many = list[str] | None
 
 
+def _entry_option(summary: str) -> Any:
+    return typer.Option(metavar="ID", help=summary, autocompletion=entry_ids)
+
+
 def why(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="ENTRY", help="An id from `acon show` or `acon diff`.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="ENTRY", help="An id from `acon show` or `acon diff`.", autocompletion=entry_ids
+        ),
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Lists each version that added, changed or removed it, with the reason, the reflector's feedback
@@ -61,9 +71,9 @@ def edit(
     add: Annotated[Many, typer.Option(metavar="TEXT", help="Add a guideline.")] = None,
     section: Annotated[str, typer.Option(metavar="NAME", help="The section for --add.")] = "",
     reword: Annotated[Many, typer.Option("--set", metavar="ID=TEXT", help="Reword a guideline.")] = None,
-    remove: Annotated[Many, typer.Option(metavar="ID", help="Remove an entry.")] = None,
-    lock: Annotated[Many, typer.Option(metavar="ID", help="Keep `optimize` from changing an entry.")] = None,
-    unlock: Annotated[Many, typer.Option(metavar="ID", help="Let `optimize` change an entry.")] = None,
+    remove: Annotated[Many, _entry_option("Remove an entry.")] = None,
+    lock: Annotated[Many, _entry_option("Keep `optimize` from changing an entry.")] = None,
+    unlock: Annotated[Many, _entry_option("Let `optimize` change an entry.")] = None,
     reason: Annotated[str, typer.Option("--reason", "-m", metavar="TEXT", help="For `acon why`.")] = "",
     promote: Annotated[bool, typer.Option(help="Make an edit of the current version current.")] = True,
     as_json: AsJson = False,

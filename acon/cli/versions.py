@@ -1,12 +1,15 @@
 """`acon log`, `show`, `diff` and `promote`."""
 
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 from pydantic import ConfigDict
 
+from acon.cli.completion import version_names
 from acon.cli.options import AsJson, VersionName, open_workspace
+from acon.errors import AconError
 from acon.files import Record, read_record
 from acon.playbook.versions import Measurement, Version, Versions
 from acon.report import comparison
@@ -79,8 +82,13 @@ def show(context: typer.Context, name: VersionName = None, as_json: AsJson = Fal
 
 def diff(
     context: typer.Context,
-    first: Annotated[str | None, typer.Argument(metavar="[A]", help="The version to start from.")] = None,
-    second: Annotated[str | None, typer.Argument(metavar="[B]", help="The version to end at.")] = None,
+    first: Annotated[
+        str | None,
+        typer.Argument(metavar="[A]", help="The version to start from.", autocompletion=version_names),
+    ] = None,
+    second: Annotated[
+        str | None, typer.Argument(metavar="[B]", help="The version to end at.", autocompletion=version_names)
+    ] = None,
     form: Annotated[Format, typer.Option("--format", help="Markdown fits a pull request.")] = Format.terminal,
     as_json: AsJson = False,
 ) -> None:
@@ -114,7 +122,7 @@ def _ends(versions: Versions, first: str | None, second: str | None) -> tuple[Ve
 
 def promote(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")],
+    name: Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.", autocompletion=version_names)],
     as_json: AsJson = False,
 ) -> None:
     """The current version is the one that `export` and `serve` ship and that `optimize` starts from.
@@ -126,13 +134,16 @@ def promote(
     """
     workspace = open_workspace(context)
     with workspace.writing():
-        version, previous = workspace.versions.get(name), workspace.versions.current_name()
+        version, previous = workspace.versions.get(name), None
+        # Promoting is also how a missing or damaged pointer is put right.
+        with suppress(AconError):
+            previous = workspace.versions.current_name()
         workspace.versions.promote(version)
     if as_json:
         print_json({"current": version.name, "previous": previous})
     elif previous == version.name:
         say(f"{version.name} is already current.")
     else:
-        say(f"{version.name} is now current. To go back: acon promote {previous}")
+        say(f"{version.name} is now current." + (f" To go back: acon promote {previous}" if previous else ""))
     if version.measurement and version.measurement.verdict == "unproven":
         note(f"{version.name} is unproven: its held-out test did not show it to be better than its parent.")
