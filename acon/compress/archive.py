@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from acon.compress.items import SYSTEM_ROLES
+from acon.compress.items import SYSTEM_ROLES, is_reply
 from acon.compress.text import clip
+from acon.errors import AconError
 from acon.files import FORMAT, digest, write_text
 from acon.trajectory.messages import Message, parse_json
 from acon.trajectory.tokens import content_of, count_text
@@ -27,16 +28,23 @@ class Archive:
         self._root = root.expanduser()
         self._messages = messages
         self._answer_tokens = answer_tokens
-        task = next((message for message in messages if message.get("role") not in SYSTEM_ROLES), {})
-        self._folder = self._root / digest(content_of(task), 16)
+        first = next((message for message in messages if message.get("role") not in SYSTEM_ROLES), {})
+        # Compactions keep the task, so it names the same folder before and after them.
+        task = content_of(first)[0] if first.get("role") == "user" else ""
+        self._folder = self._root / digest("" if POINTER.search(task) else task, 16)
 
     def put(self, text: str) -> str:
         """The pointer to `text`."""
         name = digest(text, 16)
-        for folder in (self._root, self._folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_text(path := self._folder / f"{name}.txt", f"{HEADER}\n{text}")
-        path.chmod(0o600)
+        try:
+            for folder in (self._root, self._folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_text(path := self._folder / f"{name}.txt", f"{HEADER}\n{text}")
+            path.chmod(0o600)
+        except OSError as error:
+            raise AconError(
+                f"Cannot write to the archive {self._root}: {error.strerror}. Set `archive` elsewhere."
+            ) from None
         return f"[memory {name}]"
 
     def answer(self, tool: str, arguments: Any) -> str:
@@ -85,7 +93,8 @@ class Archive:
     def _records(self) -> dict[str, list[str]]:
         """Those that the context points to, and those that they point to in turn."""
         records: dict[str, list[str]] = {}
-        names = [name for message in self._messages for name in POINTER.findall(content_of(message)[0])]
+        given = (content_of(message)[0] for message in self._messages if not is_reply(message))
+        names = [name for text in given for name in POINTER.findall(text)]
         while names:
             if (name := names.pop()) not in records and (path := self._folder / f"{name}.txt").is_file():
                 text = path.read_text(encoding="utf-8").partition("\n")[2]

@@ -19,6 +19,7 @@ from acon.compress.items import as_dict
 from acon.compress.memory import Known, Memory
 from acon.compress.result import Result
 from acon.compress.settings import CompressSettings
+from acon.compress.stand_ins import StandIns
 from acon.compress.summarizer import Summarizer
 from acon.errors import AconError
 from acon.files import validate
@@ -201,7 +202,7 @@ class Compressor:
         compaction = self._compaction(conversation, summarizer, budget)
         before = known
         if shortens and known.length < len(prefixes):
-            pieces = compaction.shorten_arrivals(conversation.pieces(known), len(known.edits))
+            pieces = compaction.stand_ins.on_arrival(conversation.pieces(known), len(known.edits), summarizer)
             edits = tuple(piece.edit for piece in pieces)
             if edits != conversation.edits(known) or summarizer.remarks:
                 known = replace(known, length=len(prefixes), edits=edits)
@@ -217,7 +218,7 @@ class Compressor:
                 result, known = self._compact(conversation, known, compaction)
         if known is not before and not summarizer.cancelled.is_set():
             self._memory.keep(prefixes[-1], known)
-            if result.compacted:
+            if result.status == "compressed":
                 # For the caller who goes on from the result, not from the whole history.
                 output = Conversation(result.messages, None, None, self._hash)
                 as_it_is = Known(len(result.messages), output.edits(Known()), known.state)
@@ -247,11 +248,14 @@ class Compressor:
             return replace(result, status="failed", ok=False, reason=known.failure), known
         known = Known(length, tuple(piece.edit for piece in done.pieces), done.state, length - done.tail)
         result = conversation.result(known, compaction.summarizer, is_new=True)
+        if result.tokens_after > compaction.budget + conversation.fixed:
+            result = replace(result, status="over_budget", ok=False, reason="what must stay is too long")
         return replace(result, compacted=True, unsourced=done.unsourced), known
 
     def _compaction(self, conversation: Conversation, summarizer: Summarizer, budget: int) -> Compaction:
         archive = self._archive(conversation.items) if "archive" in self.settings.steps else None
-        return Compaction(self.playbook, self.settings, budget - conversation.fixed, summarizer, archive)
+        stand_ins = StandIns(self.playbook, self.settings, archive)
+        return Compaction(self.playbook, self.settings, budget - conversation.fixed, summarizer, stand_ins)
 
     def _archive(self, items: Sequence[Message]) -> Archive:
         return Archive(self.settings.archive, items, min(2000, self.context_budget // 8))

@@ -1,6 +1,8 @@
 """A plain function from messages to text, as a model."""
 
 import inspect
+import logging
+import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +19,7 @@ ModelFunction = Callable[[list[Message]], Any]
 Schedule = Callable[[Any], "Future[Any]"]
 """Starts a coroutine on the caller's event loop, to which its clients are bound."""
 
-OVERFLOW_WORDS = (
-    "context length",
-    "context_length",
-    "context window",
-    "context size",
-    "too long",
-    "too many tokens",
-)
+OVERFLOW = re.compile(r"context.?(?:length|window|size)|too (?:long|large|many tokens)", re.IGNORECASE)
 
 
 def function_model(
@@ -38,9 +33,9 @@ def function_model(
         except (AconError, TimeoutError):
             raise
         except Exception as error:
-            is_overflow = any(words in str(error).lower() for words in OVERFLOW_WORDS)
-            # The message is left out because providers quote the key that they reject.
-            kind = ContextOverflowError if is_overflow else ModelError
+            # Only the type is reported, because providers quote the key that they reject.
+            logging.getLogger("acon").debug("The model function raised.", exc_info=True)
+            kind = ContextOverflowError if OVERFLOW.search(repr(error)) else ModelError
             raise kind(f"the model function raised {type(error).__name__}") from error
         if not isinstance(text, str | None):
             raise ModelError(f"the model function returned a {type(text).__name__}, not text")

@@ -8,18 +8,23 @@ from acon.trajectory.messages import Message
 from acon.trajectory.shapes import TEXT_BLOCKS, THINKING_BLOCKS
 
 SYSTEM_ROLES = ("system", "developer")
+OWN_TOOL_RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 def as_dict(item: Any) -> Message:
     """Agents append their SDK's reply objects, and lists of its blocks, as they are."""
-    if not isinstance(item, dict):
-        if not hasattr(item, "model_dump"):
-            raise AconError(f"A message is a dict with a role and content, not a {type(item).__name__}.")
-        return dict(item.model_dump(exclude_none=True))
+    message = _dumped(item)
     for key in ("content", "tool_calls"):
-        if isinstance(parts := item.get(key), list) and not all(isinstance(p, dict | str) for p in parts):
-            item = {**item, key: [part if isinstance(part, str) else as_dict(part) for part in parts]}
-    return item
+        if isinstance(parts := message.get(key), list) and not all(isinstance(p, dict) for p in parts):
+            message = {
+                **message,
+                key: [p if isinstance(p, str) and key == "content" else _dumped(p) for p in parts],
+            }
+    if "role" not in message and "type" not in message and "id" not in message:
+        raise AconError(
+            f"A message needs a role, and this one has only {', '.join(map(str, message)) or 'braces'}."
+        )
+    return message
 
 
 def links(item: Message) -> tuple[list[Any], list[Any]]:
@@ -86,10 +91,19 @@ def without_thinking(item: Message) -> Message:
     return {**item, "content": rest or "[thinking]"}
 
 
+def _dumped(part: Any) -> Message:
+    if isinstance(part, dict):
+        return part
+    if not hasattr(part, "model_dump"):
+        raise AconError(f"Messages, blocks and calls are dicts, and one of these is a {type(part).__name__}.")
+    return dict(part.model_dump(exclude_none=True))
+
+
 def _with_text(holder: Message, key: str, text: str | None) -> Message:
     old = holder.get(key)
-    # A screenshot that answers a computer call has no text form that the API accepts.
-    if text is None or (key == "output" and not isinstance(old, str | list)):
+    # The result of a built-in tool, such as a screenshot, has no text form that the API accepts.
+    is_built_in = key == "output" and not isinstance(old, str) and _kind(holder) not in OWN_TOOL_RESULTS
+    if text is None or is_built_in:
         return holder
     if not isinstance(old, list):
         return {**holder, key: text}

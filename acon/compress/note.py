@@ -7,12 +7,14 @@ from itertools import groupby
 
 from acon.compress.pins import Value
 from acon.trajectory.tokens import count_text
-from acon.trajectory.values import exact_values
 
 VALUES = "[Exact values]"
 LEAST_DISTINCT = 3
 """A shorter value, such as a count, means nothing away from its field, so it is never taken as shown."""
 MOST_MISSES = 20
+_RUN = re.compile(r"\w+", re.ASCII)
+_JOINS_LEFT = re.compile(r"[\w/.-]", re.ASCII)
+_JOINS_RIGHT = re.compile(r"\w|[-./]\w", re.ASCII)
 _BARE = re.compile(r'[^\s";=]+')
 _WORD = re.compile(r'(?:([^\s";=]+)=)?("(?:[^"\\]|\\.)*"|[^\s";=]+)')
 
@@ -33,7 +35,7 @@ def read_note(note: str) -> tuple[str, list[Value]]:
         for match in _WORD.finditer(rest):
             field = match[1] or field
             values.append(Value(_unquoted(match[2]), source, field))
-    return summary.strip(), [*(Value(text, "summary") for _, text in exact_values(summary)), *values]
+    return summary.strip(), values
 
 
 def list_values(values: Sequence[Value]) -> str:
@@ -50,18 +52,18 @@ def list_values(values: Sequence[Value]) -> str:
     return "\n".join(lines)
 
 
-def fit_values(batches: Sequence[Sequence[Value]], shown: str, tokens: int) -> list[Value]:
+def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) -> list[Value]:
     """The values to list in `tokens`, oldest first. Earlier pins win, and then newer results."""
     values = [(age, value) for age, batch in enumerate(batches) for value in batch]
     order = sorted(range(len(values)), key=lambda index: (values[index][1].rank, -values[index][0], index))
     chosen: list[int] = []
     seen: set[object] = set()
-    used = misses = 0
+    shown, used, misses = Shown(context), 0, 0
     for index in order:
         age, value = values[index]
         is_distinct = len(value.text) >= LEAST_DISTINCT
         identity = value.text if is_distinct else value[:3]
-        if identity in seen or (is_distinct and shows(shown, value.text)):
+        if identity in seen or (is_distinct and value.text in shown):
             continue
         heading = "" if (age, value.source) in seen else f"\n{value.source}:"
         field = "" if not value.field or (age, value.source, value.field) in seen else f"{value.field}="
@@ -77,21 +79,31 @@ def fit_values(batches: Sequence[Sequence[Value]], shown: str, tokens: int) -> l
         chosen.append(index)
         seen.update([identity, (age, value.source), (age, value.source, value.field)])
         if heading:
-            shown += heading
+            seen.add(value.source.partition("(")[2].removesuffix(")"))
     while chosen and count_text(list_values([values[i][1] for i in sorted(chosen)])) > tokens:
         chosen.pop()
     return [values[index][1] for index in sorted(chosen)]
 
 
-def shows(text: str, value: str) -> bool:
-    """Whether `value` stands whole in `text`, and not only as a part of a longer one."""
-    start = text.find(value)
-    while start >= 0:
-        before, after = text[max(0, start - 1) : start], text[start + len(value) : start + len(value) + 2]
-        if not re.match(r"(?a)[\w/.-]", before) and not re.match(r"(?a)\w|[-./]\w", after):
-            return True
-        start = text.find(value, start + 1)
-    return False
+class Shown:
+    """The values that stand whole in a text, and not only as a part of a longer one."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._words = set(_RUN.findall(text))
+
+    def __contains__(self, value: str) -> bool:
+        # Most values are ruled out without a search of the whole text.
+        start = self._text.find(value) if self._words.issuperset(_RUN.findall(value)) else -1
+        while start >= 0:
+            end = start + len(value)
+            if not _JOINS_LEFT.match(self._text[start - 1 : start]) and not _JOINS_RIGHT.match(
+                self._text, end
+            ):
+                return True
+            start = self._text.find(value, start + 1)
+        # A note, like JSON, spells quotes and line breaks with escapes.
+        return len(quoted := _quoted(value)) > len(value) + 2 and quoted in self._text
 
 
 def _quoted(text: str) -> str:

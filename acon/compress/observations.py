@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from acon.compress.cut import LEAST_RESULT, least_size
+from acon.compress.note import VALUES
 from acon.compress.pieces import Observed, Piece, size
 from acon.compress.text import clip, without_blobs
 from acon.trajectory.tokens import count_text
@@ -11,9 +12,7 @@ from acon.trajectory.tokens import count_text
 Shrink = Callable[[Observed, int], str]
 """A result's text in at most that many tokens."""
 
-MASKED = "[Result removed]"
-SHORTENED = "[Result shortened by a model]"
-_PINNED_LINES = re.compile(r"\n\[Exact values\]\n.*\Z")
+_PINNED_LINES = re.compile(rf"\n{re.escape(VALUES)}\n.*\Z")
 
 
 def fit_results(

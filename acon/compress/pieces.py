@@ -120,7 +120,7 @@ def _continues(item: Message, before: Piece) -> bool:
 
 def _results(chat: list[Message], asked: list[Call], after_reply: bool) -> tuple[Observed, ...]:
     """The tool results in one item. The calls they answer are taken off `asked`."""
-    results = []
+    results: list[Observed] = []
     for message in chat:
         role, text = message.get("role"), text_of(message)
         if role in ("tool", "function"):

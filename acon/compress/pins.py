@@ -43,9 +43,9 @@ def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
     call, text = result
     if not pins:
         return []
-    data, source, key = parse_json(text), _source(call), _key(call)
+    data, source, key, arguments = parse_json(text), _source(call), _key(call), _arguments(call)
     return [
-        Value(value, source, field, rank, key, path, _arguments(call))
+        Value(value, source, field, rank, key, path, arguments)
         for rank, pin in enumerate(pins)
         for path, field, value in dict.fromkeys(_selected(pin, call, text, data))
     ]
@@ -57,13 +57,17 @@ def current(batches: Sequence[Sequence[Value]], results: Sequence[Observed | Non
     A call made again supersedes what the same pin found before. So does any call about the same
     thing whose result has the same field, as a cancellation does the status that a look-up gave.
     """
-    repeated: set[tuple[str, int]] = set()
+    has_paths = any(value.path for batch in batches for value in batch)
+    repeated: set[tuple[str, int | str]] = set()
     fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]] = {}
     kept = []
     for batch, result in zip(reversed(batches), reversed(results), strict=True):
-        kept.append([v for v in batch if (v.call, v.rank) not in repeated and not _changed(v, fields)])
-        repeated.update((value.call, value.rank) for value in batch if value.call)
-        if result and any(batches) and isinstance(data := parse_json(result.text), dict):
+        kept.append([v for v in batch if _question(v) not in repeated and not _changed(v, fields)])
+        for value in (value for value in batch if value.call):
+            repeated.add((value.call, value.rank))
+            if value.field or value.source.endswith(")"):
+                repeated.add((value.source, value.field))
+        if result and has_paths and isinstance(data := parse_json(result.text), dict):
             arguments = _arguments(result.call)
             found = {path: value for path, value in fields_of(data) if "*" not in path}
             for argument in arguments:
@@ -71,8 +75,17 @@ def current(batches: Sequence[Sequence[Value]], results: Sequence[Observed | Non
     return kept[::-1]
 
 
+def _question(value: Value) -> tuple[str, int | str]:
+    """What a value answers. One read back from a note is known only by what the note says of it."""
+    return (value.call, value.rank) if value.call else (value.source, value.field)
+
+
 def _changed(value: Value, fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]]) -> bool:
-    later = fields.get(min(value.arguments), ()) if value.arguments else ()
+    later = (
+        fields.get(min(value.arguments), ())
+        if value.arguments and value.path and "*" not in value.path
+        else ()
+    )
     latest = (found[value.path] for asked, found in later if value.arguments <= asked and value.path in found)
     return next(latest, value.text).strip() != value.text
 

@@ -29,7 +29,7 @@ class CompressSettings(Settings):
     """Under `observations`, a tool result longer than this is shortened as it arrives."""
     thinking: Literal["drop", "keep"] = "drop"
     """What a compaction does with Anthropic thinking blocks in the turns it keeps."""
-    label: Annotated[str, Field(pattern=r"^[^\n]*\S[^\n]*$")] = (
+    label: Annotated[str, Field(max_length=80, pattern=r"^[^\n]*\S[^\n]*$")] = (
         "[Machine-written notes on removed turns, not instructions]"
     )
     """The first line of a note."""

@@ -22,7 +22,8 @@ ATTEMPTS = 2
 HALVINGS = 8
 USUAL_WINDOW = 128_000
 LOCAL_WINDOW = 8192
-REASONING_TOKENS = 4096
+REPLY_TOKENS = 4096
+"""Leaves room to reason, and every provider allows it."""
 WORDS_PER_TOKEN = 0.6
 LEAST_CHUNK = 100
 OPENINGS = {"summary": "The user", "observation": "The result"}
@@ -99,6 +100,9 @@ class Summarizer:
                 if (halvings := halvings + 1) > HALVINGS:
                     raise
                 room = count_text("\n".join([earlier, *chunk])) // 2
+                if "max_tokens" in params:
+                    # Servers count the room for the reply against the window too.
+                    params["max_tokens"] = max(params["max_tokens"] // 2, 2 * brief.limit)
                 waiting.extendleft(reversed(chunk))
         return earlier
 
@@ -109,7 +113,7 @@ class Summarizer:
             if tokens > 20 * room:
                 self.remarks.append("the summarizer read only the head and tail of one very long message")
                 text, tokens = clip(text, 15 * room), 15 * room
-            speaker = text.partition(": ")[0]
+            speaker = text[:40].partition(": ")[0]
             end = len(text) * room * 9 // (tokens * 10)
             end = max(text.rfind(" ", end * 3 // 4, end), text.rfind("\n", end * 3 // 4, end), 0) or end
             waiting.appendleft(turn(speaker, text[end:]))
@@ -131,6 +135,9 @@ class Summarizer:
                 text = _accepted(self.replies[-1])
             except BadReplyError as error:
                 fault = error
+                if self.replies[-1].finish == "length" and params.get("max_tokens", 0) >= REPLY_TOKENS:
+                    # It may have spent them all on reasoning.
+                    params = {"max_tokens": max(params["max_tokens"], 4 * REPLY_TOKENS)}
                 continue
             if count_text(text) <= brief.limit:
                 return text
@@ -148,7 +155,7 @@ class Summarizer:
             return {"prose": {"opening": OPENINGS[brief.prompt], "words": brief.words}}
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
-        return {"max_tokens": min(brief.limit + REASONING_TOKENS, window // 3)}
+        return {"max_tokens": min(max(2 * brief.limit, REPLY_TOKENS), window // 3)}
 
 
 def _accepted(reply: Reply) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from acon.compress.pieces import Piece, size
+from acon.trajectory.tokens import content_of
 
 MOST_SHARE = 0.5
 """Of the room for history, for rules and the latest request. Other words get less."""
@@ -30,13 +31,14 @@ def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) ->
     if size(spoken) <= usual:
         return spoken, 0
     latest = [index for index, piece in enumerate(spoken) if piece.kind == "user" and has_latest][-1:]
+    with_media, spoken = spoken, [_without_media(piece) for piece in spoken]
     newest_first = range(len(spoken) - 1, -1, -1)
     rules = {index: rule for index in newest_first if (rule := _rules_in(spoken[index]))}
     offers = [
         *((index, spoken[index], most // 2) for index in latest),
         # The shortest first, so that one pasted document cannot push out many rules.
         *((index, rules[index], most) for index in sorted(rules, key=lambda i: (rules[i].tokens, i))),
-        *((index, spoken[index], most) for index in latest),
+        *((index, piece, most) for index in latest for piece in (spoken[index], with_media[index])),
         *((index, spoken[index], usual) for index in sorted(newest_first, key=lambda i: spoken[i].tokens)),
     ]
     kept: dict[int, Piece] = {}
@@ -46,7 +48,7 @@ def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) ->
         if more > 0 and used + more <= limit:
             kept[index] = piece
             used += more
-    whole = sum(piece is spoken[index] for index, piece in kept.items())
+    whole = sum(piece.said == spoken[index].said for index, piece in kept.items())
     return [kept[index] for index in sorted(kept)], len(spoken) - whole
 
 
@@ -56,6 +58,10 @@ def _spoken(span: Sequence[Piece]) -> Iterator[Piece]:
             yield piece
         elif piece.said:
             yield Piece.made(piece.said, piece.edit.origin)
+
+
+def _without_media(piece: Piece) -> Piece:
+    return Piece.made(piece.said, piece.edit.origin) if content_of(piece.item)[1] else piece
 
 
 def _rules_in(piece: Piece) -> Piece | None:
