@@ -64,3 +64,55 @@ def test_the_check_finds_the_real_losses_of_strong_summaries(corpora):
     assert real <= found
     # The cases list only values with digits. These two words were passed to tools, and lost, as well.
     assert found - real <= {(113, "ORD"), (33, "USA")}
+
+
+def shell(command, output=""):
+    return step("bash", {"command": command}, output)
+
+
+def coding_needs(span, *commands):
+    opening = [{"role": "user", "content": "Fix src/app/main.py in /work/repo."}, *shell("pwd"), *span]
+    later = [message for command in commands for message in shell(command)]
+    return [need.value for need in find_needs(opening + later, [], len(opening), len(opening))]
+
+
+@pytest.mark.parametrize(
+    ("span", "command", "value"),
+    [
+        (shell("grep -rl parse .", "./lib/wire/frames.py"), "cat lib/wire/frames.py", "lib/wire/frames.py"),
+        (shell("cat > probe.py <<EOF\nprint(1)\nEOF"), "python probe.py", "probe.py"),
+        (shell("git log", "9f3c2ab Add frames"), "git revert 9f3c2ab", "9f3c2ab"),
+        (shell("ps ax", "48213 server"), "kill -9 48213", "48213"),
+        (shell("cat README", "Run `just check-all`."), "cd x && just check-all", "just check-all"),
+        (shell("./run", "fatal: frame too long"), 'grep -rn "frame too long" .', "frame too long"),
+        (shell("pytest", "FAILED test_short_frame"), "pytest -k test_short_frame", "test_short_frame"),
+        (shell("cat >> a.py <<EOF\ndef split_frame(): ...\nEOF"), "python -c 'split_frame()'", "split_frame"),
+        (shell("./t", "exit code 2") + shell("./t --db=lite"), "./t --db=lite x", "--db=lite"),
+    ],
+)
+def test_what_a_coding_run_found_or_made_is_a_need(span, command, value):
+    assert coding_needs(span, command) == [value]
+
+
+@pytest.mark.parametrize(
+    ("span", "command"),
+    [
+        (
+            shell("cat x", "CharField(max_length=9) utf-8 float64"),
+            "echo 'CharField(max_length=9) utf-8 float64'",
+        ),
+        (shell("cat x", "2>/dev/null 1200,1300p"), "sed -n 1200,1300p y 2>/dev/null"),
+        (shell("cat django/db/utils.py", "# django/db/utils.py"), "head django/db/utils.py"),
+        (shell("ls", "/work/repo src/app/main.py"), "cd /work/repo && cat src/app/main.py"),
+        (shell("echo 1 > probe.py"), "echo 2 > probe.py"),
+    ],
+)
+def test_common_knowledge_the_task_and_a_rewritten_file_are_no_needs(span, command):
+    assert coding_needs(span, command) == []
+
+
+def test_a_path_that_was_shown_again_is_no_need():
+    span = shell("ls", "lib/wire/frames.py")
+    messages = [*span, *span, *shell("cat lib/wire/frames.py")]
+    assert find_needs(messages, [], 2, 2) == []
+    assert len(find_needs(messages, [], 4, 4)) == 1

@@ -2,17 +2,17 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 from acon.evidence.matching import holds
+from acon.evidence.uses import Passed, last_part, made_by, values_passed
 from acon.files import Record
-from acon.trajectory.messages import Call, Message, ToolSchema, actions_of, observations, parse_json, render
+from acon.trajectory.messages import Message, ToolSchema, actions_of, observations, parse_json, render
 from acon.trajectory.values import exact_values, fields_of
 
-MAX_VALUE_CHARS = 80
-MAX_VALUE_WORDS = 5
-COMMAND_ARGUMENT = re.compile(r"command|cmd|code|script|query|keystrokes", re.IGNORECASE)
+FAILED_COMMAND = re.compile(r"(?:returncode|exit(?:ed with)?[ _]code)\W{1,3}[1-9]", re.IGNORECASE)
 
 
 class Need(Record):
@@ -29,13 +29,6 @@ class Need(Record):
     argument: str
 
 
-class Use(NamedTuple):
-    position: int
-    tool: str
-    argument: str
-    value: str
-
-
 def find_needs(
     messages: Sequence[Message],
     tools: Sequence[ToolSchema],
@@ -44,24 +37,7 @@ def find_needs(
     until: int | None = None,
 ) -> list[Need]:
     """The needs of `messages[at:until]`, where all before `kept_from` but the system prompt is compressed."""
-    uses = list(_uses(messages[:until], at))
-    if not uses:
-        return []
-    texts = [render(message) for message in messages[:until]]
-    fixed = [i for i in range(kept_from) if messages[i].get("role") in ("system", "developer")]
-    always_known = "\n".join([json.dumps(list(tools)), *(texts[i] for i in fixed)])
-    span = _Span(messages[:kept_from], texts)
-    needs, seen = [], set()
-    for use in uses:
-        if use.value in seen:
-            continue
-        seen.add(use.value)
-        first = next((i for i in range(kept_from, use.position) if holds(texts[i], use.value)), use.position)
-        # If the agent is the first to say it after the boundary, it can only have come from the span.
-        is_recalled = first >= at and messages[first].get("role") == "assistant"
-        if is_recalled and not holds(always_known, use.value) and (need := span.need_for(use)):
-            needs.append(need)
-    return needs
+    return NeedFinder(messages[:until], tools).needs(kept_from, at)
 
 
 def lost_needs(needs: Sequence[Need], context: Sequence[Message]) -> list[Need]:
@@ -69,50 +45,115 @@ def lost_needs(needs: Sequence[Need], context: Sequence[Message]) -> list[Need]:
     return [need for need in needs if not holds(text, need.value)]
 
 
-class _Span:
-    def __init__(self, messages: Sequence[Message], texts: list[str]) -> None:
-        self._texts = texts[: len(messages)]
-        results = list(observations(messages))
-        self._tools = {result.position: result.call.tool for result in results}
-        self._fields = {
-            field.value: (result.position, field.path)
-            for result in results
-            for field in fields_of(parse_json(result.text.strip()))
-        }
+class NeedFinder:
+    """Reads a run once, for the needs at any number of its boundaries."""
 
-    def need_for(self, use: Use) -> Need | None:
-        source, path = self._fields.get(use.value, (None, ""))
+    def __init__(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> None:
+        self._messages, self._tools = messages, tools
+        self._actions = [actions_of(message) for message in messages]
+        self._results = {result.position: result for result in observations(messages)}
+        self._texts = [render(message) for message in messages]
+        self._lowered = [text.lower() for text in self._texts]
+        self._fixed = [i for i, m in enumerate(messages) if m.get("role") in ("system", "developer")]
+        self._first_mentions: dict[str, int | None] = {}
+        self._first_action = next((i for i, calls in enumerate(self._actions) if calls), 0)
+
+    def needs(self, kept_from: int, at: int, until: int | None = None) -> list[Need]:
+        return list(self._carried(kept_from, at, until, even_if_shown_again=False))
+
+    def reused(self, kept_from: int, at: int, until: int | None = None) -> list[Need]:
+        """For a compaction that really happened: the needs, and those that the agent came by again first."""
+        return list(self._carried(kept_from, at, until, even_if_shown_again=True))
+
+    def _carried(
+        self, kept_from: int, at: int, until: int | None, even_if_shown_again: bool
+    ) -> Iterator[Need]:
+        seen = set()
+        known = [*range(kept_from, at), *(i for i in self._fixed if i < kept_from)]
+        for position, tool, passed in self._uses(at, len(self._messages[:until])):
+            value = passed.value
+            # One file is one need, whether its path is given whole or from the working folder.
+            name = "/".join(value.split("/")[-2:]) if passed.kind == "path" else value
+            if name in seen:
+                continue
+            seen.add(name)
+            # If the agent is the first to say it after the boundary, it can only have come from the span.
+            first = None if even_if_shown_again else self._first(value, range(at, position))
+            if (first is not None and not self._is_reply(first)) or self._first(value, known) is not None:
+                continue
+            source, path = self._source(passed, kept_from)
+            if source is not None and not holds(self._schemas, value):
+                yield Need(
+                    value=value,
+                    source=source,
+                    tool=self._results[source].call.tool if source in self._results else "",
+                    path=path,
+                    used_at=position,
+                    used_by=tool,
+                    argument=passed.argument,
+                )
+
+    def _uses(self, at: int, until: int) -> Iterator[tuple[int, str, Passed]]:
+        for position in range(at, until):
+            for call in self._actions[position]:
+                for passed in dict.fromkeys(values_passed(call)):
+                    if passed.kind == "argument" or self._was_learned(passed, position):
+                        yield position, call.tool, passed
+
+    def _is_reply(self, position: int) -> bool:
+        return self._messages[position].get("role") == "assistant"
+
+    def _was_learned(self, passed: Passed, position: int) -> bool:
+        """Most of what a command holds is common knowledge, which the agent wrote before anyone showed it."""
+        name = last_part(passed.value) if passed.kind == "path" else passed.value
+        makers = self._makers.get(name, [])
+        if position in makers or (passed.kind == "name" and not makers):
+            return False
+        if name not in self._first_mentions:
+            self._first_mentions[name] = self._first(name, range(len(self._messages)))
+        first = self._first_mentions[name]
+        # The task and the working folder stay in the context.
+        if first is None or not self._first_action <= first < position:
+            return False
+        if not self._is_reply(first):
+            return passed.kind != "name"
+        # Its own files and functions are work already done, and so is an option that mended a failure.
+        before = self._results.get(first - 1)
+        mended = passed.kind == "option" and before is not None and FAILED_COMMAND.search(before.text[:300])
+        return first in makers or bool(mended)
+
+    def _source(self, passed: Passed, kept_from: int) -> tuple[int | None, str]:
+        places = self._fields.get(passed.value, [])
+        if earlier := bisect_left(places, (kept_from, "")):
+            return places[earlier - 1]
         # A plain word is a need only where a tool gave it as a field; in prose it may be chance.
-        if source is None and next(exact_values(use.value), None):
-            latest_first = reversed(range(len(self._texts)))
-            source = next((i for i in latest_first if holds(self._texts[i], use.value)), None)
-        if source is None:
-            return None
-        return Need(
-            value=use.value,
-            source=source,
-            tool=self._tools.get(source, ""),
-            path=path,
-            used_at=use.position,
-            used_by=use.tool,
-            argument=use.argument,
-        )
+        if passed.kind == "argument" and not next(exact_values(passed.value), None):
+            return None, ""
+        return self._first(passed.value, range(kept_from - 1, -1, -1)), ""
 
+    def _first(self, value: str, positions: Sequence[int]) -> int | None:
+        # Every form of a value holds this much of it, but for dates and numbers. Testing it first is cheap.
+        part = last_part(value).lstrip("#").lower() if value.strip("0123456789.-") else ""
+        likely = (i for i in positions if part in self._lowered[i])
+        return next((i for i in likely if holds(self._texts[i], value)), None)
 
-def _uses(messages: Sequence[Message], at: int) -> Iterator[Use]:
-    for position, message in enumerate(messages[at:], at):
-        for call in actions_of(message):
-            yield from (Use(position, call.tool, *passed) for passed in _values_passed(call))
+    @cached_property
+    def _schemas(self) -> str:
+        return json.dumps(list(self._tools))
 
+    @cached_property
+    def _makers(self) -> dict[str, list[int]]:
+        makers: dict[str, list[int]] = {}
+        for position, calls in enumerate(self._actions):
+            for name in (name for call in calls for name in made_by(call)):
+                makers.setdefault(name, []).append(position)
+        return makers
 
-def _values_passed(call: Call) -> Iterator[tuple[str, str]]:
-    for path, text in fields_of(call.arguments):
-        argument, text = path.removeprefix("$").removeprefix("."), text.strip()
-        is_command = COMMAND_ARGUMENT.fullmatch(argument.removesuffix("[*]")) is not None
-        is_short = len(text) <= MAX_VALUE_CHARS and len(text.split()) <= MAX_VALUE_WORDS
-        if is_short and not (is_command and " " in text):
-            if len(text) > 2 and text not in ("true", "false"):
-                yield argument, text
-        else:
-            # Prose, such as a thought, mentions ids that nothing depends on.
-            yield from ((argument, value) for kind, value in exact_values(text) if is_command or kind != "id")
+    @cached_property
+    def _fields(self) -> dict[str, list[tuple[int, str]]]:
+        """Where each value stands as a whole field of a result, in order."""
+        places: dict[str, list[tuple[int, str]]] = {}
+        for position, result in self._results.items():
+            for field in fields_of(parse_json(result.text.strip())):
+                places.setdefault(field.value, []).append((position, field.path))
+        return places

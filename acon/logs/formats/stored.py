@@ -29,7 +29,7 @@ def _run(stored: Trajectory) -> Run:
     )
     # Converting a message may join or split it, which moves the compactions after it.
     places = [0, *(len(run.add([message]).messages) for message in stored.messages)]
-    for compaction in stored.compactions:
+    for compaction in sorted(stored.compactions, key=lambda compaction: compaction.at):
         if not 0 <= compaction.kept_from <= compaction.at < len(places):
             raise ValueError("a compaction lies outside its run")
         moved = {"at": places[compaction.at], "kept_from": places[compaction.kept_from]}

@@ -1,0 +1,127 @@
+"""The sentences of an audit, which the terminal and the page share."""
+
+from pathlib import Path
+
+from acon.evidence.audit_records import Audit, Curve, RealCompaction
+from acon.evidence.audit_usage import UNMASKED_REPLIES
+from acon.report.versions import counted
+
+
+def amount(tokens: int) -> str:
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 1000)):
+        if tokens >= size:
+            return f"{tokens / size:.{0 if tokens >= 10 * size else 1}f}{unit}"
+    return str(tokens)
+
+
+def share(part: int, whole: int) -> str:
+    return "<1%" if 0 < 100 * part < whole else f"{part / (whole or 1):.0%}"
+
+
+def short(text: str, width: int) -> str:
+    """On one line. A path is told by its end, and anything else by its start."""
+    text = " ".join(text.split())
+    if len(text) <= width:
+        return text
+    if "/" in text and " " not in text:
+        end = text[3 - width :]
+        return f"...{end[max(end.find('/'), 0) :]}"
+    return f"{text[: width - 3]}..."
+
+
+def overview(audit: Audit) -> str:
+    formats = ", ".join(audit.formats) if len(audit.formats) < 4 else f"{len(audit.formats)} formats"
+    counts = {"succeeded": audit.succeeded, "failed": audit.failed, "unlabelled": audit.unlabelled}
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    runs = counted(audit.trajectories, "trajectory", "trajectories")
+    return f"{runs} ({formats}) with {counted(audit.tool_calls, 'tool call')}: {outcomes}."
+
+
+def by_kind(audit: Audit) -> str:
+    """Only counts, since the two kinds of run may be of different tasks."""
+    kinds = {"with full context": audit.full, "compressed": audit.compressed}
+    if not all(kind.succeeded + kind.failed for kind in kinds.values()):
+        return ""
+    rates = (f"{kind.succeeded:,} of {kind.succeeded + kind.failed:,} {name}" for name, kind in kinds.items())
+    return f"Succeeded: {', '.join(rates)}."
+
+
+def verdict(audit: Audit) -> str:
+    budget = f"a budget of {audit.context_budget:,} tokens"
+    if real := audit.real_compactions:
+        after = f"After {counted(len(real), 'real compaction')}, the agent fetched"
+        tokens = amount(sum(one.tokens_again for one in real))
+        if fetched := sum(len(one.fetched) for one in real):
+            return f"{after} {counted(fetched, 'result')} again ({tokens} tokens)."
+        return f"{after} nothing again."
+    if audit.boundaries:
+        return f"The logs record no compaction. At {budget} there would be {audit.boundaries:,}."
+    if audit.peak.over_budget:
+        return f"The logs record no compaction, and {budget} leaves nothing to compress."
+    return f"The logs record no compaction, and every run fits {budget}."
+
+
+def run_name(run: RealCompaction | Curve) -> str:
+    name = Path(run.file).name
+    return (
+        short(name, 60) if run.task in name or len(run.task) > 11 else f"{short(name, 30)}, task {run.task}"
+    )
+
+
+def whereabouts(one: RealCompaction) -> str:
+    after = "" if one.tokens_after is None else f" to {amount(one.tokens_after)}"
+    return f"{run_name(one)}, message {one.at:,}: from {amount(one.tokens_before)} tokens{after}"
+
+
+def losses(one: RealCompaction) -> str:
+    if one.summary is None:
+        return "The log does not hold the summary."
+    if not one.reused:
+        return "No earlier value was used afterwards."
+    values = f"{counted(one.reused, 'earlier value')} used afterwards"
+    return (
+        f"The summary lacks {len(one.lost):,} of {values}:"
+        if one.lost
+        else f"The summary lacks none of {values}."
+    )
+
+
+def repeated(one: RealCompaction) -> str:
+    if not one.calls_after:
+        return "The agent made no call afterwards."
+    fetched = f"{len(one.fetched):,} fetched again what it removed"
+    tokens = f" ({amount(one.tokens_again)} tokens)" if one.fetched else ""
+    redone = f", and {len(one.redone):,} redid an earlier call" if one.redone else ""
+    return f"Of the next {counted(one.calls_after, 'call')}, {fetched}{tokens}{redone}."
+
+
+def main_parts(audit: Audit, tools: int) -> list[tuple[str, int]]:
+    """Every part, with the results of all but the dearest tools as one."""
+    minor = {part.tool: part.tokens for part in [part for part in audit.parts if part.tool][tools:]}
+    rows = [(short(part.name, 44), part.tokens) for part in audit.parts if part.tool not in minor]
+    rest = (f"results of {counted(len(minor), 'other tool')}", sum(minor.values()))
+    return [*rows, rest] if minor else rows
+
+
+def needs(audit: Audit) -> str:
+    boundaries = counted(audit.boundaries, "boundary", "boundaries")
+    values = counted(audit.needs, "exact value")
+    return f"At a budget of {audit.context_budget:,} tokens, {values} would have to survive {boundaries}."
+
+
+def savings(audit: Audit) -> list[str]:
+    saved, total = audit.savings, audit.tokens_sent
+    masking = (
+        f"Masking results older than {UNMASKED_REPLIES} replies would save {share(saved.masking, total)}."
+    )
+    if saved.masking and saved.needs_from_results:
+        masking += f" {share(saved.needs_from_results, audit.needs)} of needs come from results."
+    projection = f"would save {share(saved.projection, total)}" if audit.unused else "finds nothing to drop"
+    return [masking, f"Projection, which drops unused JSON fields, {projection}."]
+
+
+def unmatched(audit: Audit) -> str:
+    if not (names := audit.unmatched_labels):
+        return ""
+    shown = ", ".join(short(name, 40) for name in names[:3])
+    return f"{counted(len(names), 'label')} matched nothing: {shown}{', ...' if len(names) > 3 else '.'}"
