@@ -18,7 +18,7 @@ from acon.workspace.folder import Workspace
 
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TASKS = 24
-CONTEXT_BUDGET = 420
+CONTEXT_BUDGET = 320
 RUNS = 48
 
 INTRODUCTION = """\
