@@ -105,10 +105,13 @@ def _instructions(messages: Sequence[Message]) -> int:
 
 
 def _asks_about_parent(step: Step) -> bool:
-    """A closing question under quite other instructions is about a conversation, not a part of it."""
-    if step.parent is None or step.messages[-1].get("role") != "user":
+    """A closing question is about a conversation, not a part of it, if the agent's role is left behind."""
+    parent = step.parent
+    if parent is None or step.messages[-1].get("role") != "user":
         return False
-    return ratio(text_of(step.messages[0]), text_of(step.parent.messages[0])) < ALIKE_PERCENT
+    has_reply = any(message.get("role") == "assistant" for message in step.messages[len(parent.messages) :])
+    is_aside = bool(parent.tools) and not step.tools and not has_reply
+    return is_aside or ratio(text_of(step.messages[0]), text_of(parent.messages[0])) < ALIKE_PERCENT
 
 
 def _weight(step: Step) -> tuple[int, bool, bool, int]:

@@ -12,26 +12,22 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from acon.errors import AconError
+from acon.files import validate
 from acon.models.reply import Reply, Request
+from acon.rollout.requests import MODEL_PARAMS, ChatRequest
 
 T = TypeVar("T")
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 EVENT_STREAM = "text/event-stream"
 
-# Only these reach the model. LiteLLM would also obey `base_url`, and send the provider's key there.
-MODEL_PARAMS = frozenset(
-    """frequency_penalty logit_bias max_completion_tokens max_tokens messages parallel_tool_calls prediction
-    presence_penalty reasoning_effort response_format seed stop temperature thinking tool_choice tools top_k
-    top_p verbosity""".split()  # noqa: SIM905
-)
-
 
 class Refusal(Exception):
     """An answer in the shape of OpenAI's errors."""
 
-    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None, retry_after: float = 0) -> None:
         super().__init__(message)
+        self.headers = {"Retry-After": f"{retry_after:.0f}"} if retry_after else {}
         self.status = status
         kind = "invalid_request_error" if status < 500 else "server_error"
         self.body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
@@ -82,7 +78,7 @@ class Endpoint:
                 raise Refusal(404, f"acon has no {request.path}. Set the client to use Chat Completions.")
             return await handler(request)
         except Refusal as refusal:
-            return web.json_response(refusal.body, status=refusal.status)
+            return web.json_response(refusal.body, status=refusal.status, headers=refusal.headers)
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -111,16 +107,11 @@ async def read_body(request: web.Request) -> dict[str, Any]:
         raise Refusal(413, f"The request is larger than {request.client_max_size:,} bytes.") from None
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"The request is not valid JSON: {error}.") from None
-    if not isinstance(body, dict) or not body.get("messages") or not _are_objects(body["messages"]):
-        raise Refusal(400, "The request needs `messages`, a list of objects.")
-    for position, message in enumerate(body["messages"]):
-        calls = message.get("tool_calls") or []
-        is_sound = _are_objects(calls) and _are_objects([c.get("function") or c.get("custom") for c in calls])
-        if not is_sound or not isinstance(message.get("role"), str):
-            raise Refusal(400, f"messages[{position}] needs a `role`, and each tool call a `function`.")
-    if not _are_objects(body.get("tools") or []):
-        raise Refusal(400, "`tools` must be a list of objects.")
-    return body
+    try:
+        validate(ChatRequest, body, "The request")
+    except AconError as error:
+        raise Refusal(400, str(error)) from None
+    return dict(body)
 
 
 def model_request(body: dict[str, Any]) -> Request:
@@ -152,7 +143,3 @@ def respond(reply: Reply, body: dict[str, Any]) -> web.Response:
     events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
     text = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
     return web.Response(text=text, content_type=EVENT_STREAM)
-
-
-def _are_objects(items: Any) -> bool:
-    return isinstance(items, list) and all(isinstance(item, dict) for item in items)

@@ -19,6 +19,7 @@ from acon.rollout.endpoint import Endpoint, Refusal, in_thread, key_of, read_bod
 from acon.rollout.recorder import check_strategy
 from acon.ship.recording import Recording
 from acon.ship.upstream import Upstream
+from acon.trajectory.messages import Message
 from acon.workspace.folder import Workspace
 
 KEY_VARIABLE = "ACON_SERVE_KEY"
@@ -104,15 +105,21 @@ class Proxy(Endpoint):
             version, compressor = self.current()
             result = await in_thread(partial(self._compress, compressor, body))
             headers = {"X-Acon-Version": version, "X-Acon-Status": result.status}
-            sent = {**body, "messages": result.messages}
-            response, answer = await self._upstream.forward(request, sent, headers, bool(self._recording))
-            if self._recording and answer:
-                task = request.headers.get("X-Acon-Task")
-                try:
-                    await in_thread(partial(self._recording.add, body, result, answer, task))
-                except (OSError, AconError) as error:
-                    self._tell(f"A conversation was not recorded: {error}")
-            return response
+            keep = self._recording and partial(self._record, self._recording, request, body, result)
+            return await self._upstream.forward(request, {**body, "messages": result.messages}, headers, keep)
+
+    async def _record(
+        self,
+        recording: Recording,
+        request: web.Request,
+        body: dict[str, Any],
+        result: Result,
+        answer: Message,
+    ) -> None:
+        try:
+            await in_thread(partial(recording.add, body, result, answer, request.headers.get("X-Acon-Task")))
+        except (OSError, AconError) as error:
+            self._tell(f"A conversation was not recorded: {error}")
 
     def _compress(self, compressor: Compressor, body: dict[str, Any]) -> Result:
         try:

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +14,13 @@ from acon.errors import AconError
 from acon.models.model import Model
 from acon.models.reply import ContextOverflowError, ModelError, ModelSetupError
 from acon.models.settings import ModelSettings
-from acon.rollout.endpoint import EVENT_STREAM, MODEL_PARAMS, Refusal, in_thread, model_request, respond
+from acon.rollout.endpoint import EVENT_STREAM, Refusal, in_thread, model_request, respond
+from acon.rollout.requests import MODEL_PARAMS
 from acon.ship.recording import message_in
 from acon.trajectory.messages import Message
 
-Forwarded = tuple[web.StreamResponse, Message | None]
-"""The response, and the assistant's message if it came whole."""
+Keep = Callable[[Message], Awaitable[None]]
+"""Given the assistant's message if it came whole, before the client can send its next request."""
 
 OPENAI_URL = "https://api.openai.com/v1"
 PASSED_HEADERS = ("content-type", "retry-after", "x-ratelimit-", "x-request-id", "x-should-retry")
@@ -48,10 +50,10 @@ class Upstream:
             raise Refusal(400, "acon serve is pointed at itself. Unset OPENAI_BASE_URL where it runs.")
 
     async def forward(
-        self, request: web.Request, body: dict[str, Any], headers: dict[str, str], keep: bool
-    ) -> Forwarded:
+        self, request: web.Request, body: dict[str, Any], headers: dict[str, str], keep: Keep | None
+    ) -> web.StreamResponse:
         if not self._relays:
-            return await self._ask(body, headers)
+            return await self._ask(body, headers, keep)
         try:
             async with self._post(body) as answer:
                 passed = {k: v for k, v in answer.headers.items() if k.lower().startswith(PASSED_HEADERS)}
@@ -63,8 +65,9 @@ class Upstream:
         if not answer.ok and self._key:
             # Providers quote the key that they reject.
             data = data.replace(self._key.encode(), b"[key]")
-        response = web.Response(status=answer.status, body=data, headers=passed | headers)
-        return response, message_in(data) if keep and answer.ok else None
+        if keep and answer.ok and (message := message_in(data)):
+            await keep(message)
+        return web.Response(status=answer.status, body=data, headers=passed | headers)
 
     async def close(self) -> None:
         if self._client:
@@ -83,31 +86,39 @@ class Upstream:
         return self._client.post(self._url, json=sent, allow_redirects=False)
 
     async def _stream(
-        self, request: web.Request, answer: aiohttp.ClientResponse, headers: dict[str, str], keep: bool
-    ) -> Forwarded:
-        response, kept = web.StreamResponse(headers=headers), []
+        self, request: web.Request, answer: aiohttp.ClientResponse, headers: dict[str, str], keep: Keep | None
+    ) -> web.StreamResponse:
+        response, kept = web.StreamResponse(headers=headers), bytearray()
         try:
             await response.prepare(request)
             async for data in answer.content.iter_any():
-                await response.write(data)
                 if keep:
-                    kept.append(data)
+                    kept += data
+                    if b"[DONE]" in kept[-16:] and (message := message_in(bytes(kept))):
+                        await keep(message)
+                        keep = None
+                await response.write(data)
+            if keep and (message := message_in(bytes(kept))):
+                await keep(message)
         except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
             # The status has gone out, so only an event can tell the client that the reply is not whole.
             with suppress(ConnectionError):
                 await response.write(f"\n\ndata: {json.dumps(self._unreachable(error).body)}\n\n".encode())
-            return response, None
-        return response, message_in(b"".join(kept)) if keep else None
+        return response
 
-    async def _ask(self, body: dict[str, Any], headers: dict[str, str]) -> Forwarded:
+    async def _ask(
+        self, body: dict[str, Any], headers: dict[str, str], keep: Keep | None
+    ) -> web.StreamResponse:
         try:
             reply = await in_thread(lambda: self._model.complete(**model_request(body)))
         except (ModelError, ModelSetupError) as error:
             code = "context_length_exceeded" if isinstance(error, ContextOverflowError) else None
-            raise Refusal(error.status, str(error), code) from None
+            raise Refusal(error.status, str(error), code, getattr(error, "retry_after", 0)) from None
+        if keep:
+            await keep(reply.message)
         response = respond(reply, {**body, "model": self.name})
         response.headers.update(headers)
-        return response, reply.message
+        return response
 
     def _unreachable(self, error: Exception) -> Refusal:
         if isinstance(error, TimeoutError):
