@@ -17,7 +17,7 @@ from acon.evidence.levels import Compressors
 from acon.evidence.live import check_storable, recall_setup, remember_setup
 from acon.evidence.pairs import save_pairs
 from acon.files import validate
-from acon.logs.read import read_logs
+from acon.logs.read import Reading, read_logs
 from acon.logs.tasks import read_tasks
 from acon.report.progress import describe_spend, spend_json
 from acon.report.terminal import note, print_json, say
@@ -27,12 +27,20 @@ from acon.workspace.folder import Workspace
 from acon.workspace.team import Team
 
 ERRORS_SHOWN = 5
+NO_REPLAY = (
+    "These logs were checked for lost values only. To test whether the agent would act differently, name "
+    'the model that wrote them in acon.toml (agent = "MODEL" under [models]) and run `acon collect`.'
+)
+NOT_REPRODUCED = (
+    "Most suspects could not be settled. If these are logs, check that [models] agent in acon.toml is the "
+    "model that wrote them: another model takes other steps even with full context."
+)
 FATES: dict[Fate, str] = {
     "confirmed": "confirmed",
     "alike": "kept for losing the same field as those",
     "cleared": "dropped as noise",
     "unsettled": "dropped as unclear",
-    "untried": "not tried (held out, or more of the same: see --confirm-all)",
+    "untried": "not tried (held out, or more of the same: see --exhaustive)",
 }
 
 
@@ -53,9 +61,9 @@ def collect(
     check: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Its exit status is the reward of --run.")
     ] = None,
-    confirm_all: Annotated[
+    exhaustive: Annotated[
         bool,
-        typer.Option("--confirm-all", help="Repeat every suspect pair, and not only a few of each kind."),
+        typer.Option("--exhaustive", help="Examine every suspect, and not only enough to learn from."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -73,22 +81,24 @@ def collect(
         if tasks:
             spec = validate(AgentSpec, {"function": agent, "command": run, "check": check}, "collect")
             check_storable(spec)
-            found = _from_agent(workspace, team, compressors, spec, read_tasks(tasks), confirm_all)
+            found = _from_agent(workspace, team, compressors, spec, read_tasks(tasks), exhaustive)
             if found.trajectories:
                 remember_setup(workspace, spec, tasks)
         elif logs:
-            found = _from_logs(workspace, compressors, logs, labels)
+            found = _from_logs(workspace, team, compressors, read_logs(logs, labels), exhaustive)
         else:
-            found = _again(workspace, team, compressors, confirm_all)
+            found = _again(workspace, team, compressors, exhaustive)
         save_pairs(workspace, found.pairs, found.trajectories)
     _report(found, team, workspace.config.context_budget, as_json)
 
 
 def _from_logs(
-    workspace: Workspace, compressors: Compressors, logs: list[Path], labels: Path | None
+    workspace: Workspace, team: Team, compressors: Compressors, reading: Reading, exhaustive: bool
 ) -> Collected:
-    reading = read_logs(logs, labels)
-    found = collect_logs(reading, workspace, compressors)
+    is_first = not workspace.trajectories.path.exists()
+    found = collect_logs(reading, workspace, compressors, team, exhaustive=exhaustive)
+    if is_first and found.boundaries and workspace.config.models.agent is None:
+        found.notes.append(NO_REPLAY)
     found.notes += [f"Skipped {skipped.path}: {skipped.reason}" for skipped in reading.skipped]
     if unmatched := reading.unmatched_labels:
         found.notes.append(f"{counted(len(unmatched), 'label')} matched no run: {', '.join(unmatched[:20])}")
@@ -101,17 +111,17 @@ def _from_agent(
     compressors: Compressors,
     agent: AgentSpec,
     tasks: list[Task],
-    confirm_all: bool,
+    exhaustive: bool,
 ) -> Collected:
     note("Each task runs several times, here and in `optimize`, and the agent's tools really run each time.")
     with open_live(workspace, team, compressors, agent, tasks) as live:
-        return collect_live(live, workspace, confirm_all=confirm_all)
+        return collect_live(live, workspace, exhaustive=exhaustive)
 
 
-def _again(workspace: Workspace, team: Team, compressors: Compressors, confirm_all: bool) -> Collected:
-    found = collect_logs((), workspace, compressors)
+def _again(workspace: Workspace, team: Team, compressors: Compressors, exhaustive: bool) -> Collected:
+    found = collect_logs((), workspace, compressors, team, exhaustive=exhaustive)
     if setup := recall_setup(workspace):
-        found.add(_from_agent(workspace, team, compressors, *setup, confirm_all))
+        found.add(_from_agent(workspace, team, compressors, *setup, exhaustive))
     elif not found.trajectories:
         raise AconError("Nothing has been collected yet. Give LOG..., or --tasks FILE with --agent or --run.")
     return found
@@ -124,6 +134,8 @@ def _report(found: Collected, team: Team, budget: int, as_json: bool) -> None:
         "pairs": len(found.pairs),
         "errors": len(found.errors),
     }
+    if found.suspects["unsettled"] > found.suspects["cleared"] and not found.suspects["confirmed"]:
+        found.notes.append(NOT_REPRODUCED)
     for line in [
         *dict.fromkeys(found.notes),
         *(f"Error in {error}" for error in found.errors[:ERRORS_SHOWN]),

@@ -34,7 +34,7 @@ S = TypeVar("S", bound=Suspected)
 @dataclass
 class Docket(Generic[S]):
     waiting: list[S]
-    everything: bool = False
+    exhaustive: bool = False
     """Whether to confirm them all, whatever it costs."""
     _tried: Counter[tuple[str, ...]] = field(default_factory=Counter)
     _confirmed: Counter[tuple[str, ...]] = field(default_factory=Counter)
@@ -71,7 +71,7 @@ class Docket(Generic[S]):
             source = _source(suspect)
             enough = ENOUGH_OF_A_FIELD if _names_field(suspect) else ENOUGH_OF_A_CAUSE
             is_short = self._confirmed[source] < enough and self._tried[source] < MOST_TRIED
-            is_due = self.everything or (is_wanted(suspect) and is_short and taken[source] < enough)
+            is_due = self.exhaustive or (is_wanted(suspect) and is_short and taken[source] < enough)
             if is_due and len(batch) < size:
                 batch.append(suspect)
                 taken[source] += 1

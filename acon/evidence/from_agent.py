@@ -13,7 +13,7 @@ from acon.workspace.folder import Workspace
 REPEATS_IF_STEADY = 5
 
 
-def collect_live(live: Live, workspace: Workspace, *, confirm_all: bool = False) -> Collected:
+def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) -> Collected:
     version, workers, found = workspace.versions.get(), workspace.config.concurrency, Collected()
     runs = parallel_map(
         lambda task: (live.run(None, task, "0"), live.run(version.playbook, task, "0")),
@@ -24,12 +24,12 @@ def collect_live(live: Live, workspace: Workspace, *, confirm_all: bool = False)
     finished = [run.trajectory for sides in runs for run in sides if not run.error]
     workspace.trajectories.put(finished)
     found.trajectories = {trajectory.id for trajectory in finished}
-    suspects = []
+    suspects: list[Suspect] = []
     for task, (full, compressed) in zip(live.tasks, runs, strict=True):
         found.errors += [f"task {task}: {run.error}" for run in (full, compressed) if run.error]
         found.boundaries += len(compressed.trajectory.compactions)
         suspects += suspects_of(full, compressed, version)
-    found.add(_confirm(Docket(suspects, confirm_all), live, workers))
+    found.add(_confirm(Docket(suspects, exhaustive), live, workers))
     return found
 
 

@@ -3,73 +3,107 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from acon.compress.boundaries import boundaries
 from acon.evidence.collected import Collected
+from acon.evidence.from_compactions import compaction_pairs
+from acon.evidence.from_replay import Misstep, replay_imported, replay_pairs
+from acon.evidence.ladder import replay_of
 from acon.evidence.levels import Compressors
-from acon.evidence.pairs import Pair
 from acon.evidence.parting import contrast
-from acon.evidence.retention import Case, case_of, check, retention_pair
+from acon.evidence.retention import case_of, check, retention_pair
 from acon.parallel import parallel_map
 from acon.playbook.versions import Version
 from acon.trajectory.records import Trajectory
 from acon.workspace.folder import Workspace
 from acon.workspace.store import Store
+from acon.workspace.team import Team
 
-BATCH = 1000
+BATCH = 250
+ENOUGH_PAIRS = 1000
+"""Of each kind. More would cost summaries and memory, and teach nothing new."""
 
 
-def collect_logs(logs: Iterable[Trajectory], workspace: Workspace, compressors: Compressors) -> Collected:
-    """With no logs, looks again at those already stored, as the current version would compress them."""
-    store, read = workspace.trajectories, set()
+def collect_logs(
+    logs: Iterable[Trajectory],
+    workspace: Workspace,
+    compressors: Compressors,
+    team: Team | None = None,
+    *,
+    exhaustive: bool = False,
+) -> Collected:
+    """With no logs, looks again at those already stored. With a `team`, replays them if acon.toml allows."""
+    store, read, found = workspace.trajectories, set(), Collected()
+    version, workers = workspace.versions.get(), workspace.config.concurrency
+    limit = None if exhaustive else ENOUGH_PAIRS
 
     def noted(trajectory: Trajectory) -> Trajectory:
         read.add(trajectory.id)
         return trajectory
 
+    def wanted() -> Iterator[Trajectory]:
+        return (run for run in store if (run.id in read if read else run.source != "rollout"))
+
     store.put(map(noted, logs))
-    wanted = (run for run in store if (run.id in read if read else run.source != "rollout"))
-    found = _compress_runs(wanted, workspace.versions.get(), compressors, workspace.config.concurrency)
-    sides = found.trajectories
-    found.pairs += [p for p in imported_pairs(store) if {p.full.trajectory, p.compressed.trajectory} & sides]
+    missteps: list[Misstep] = []
+    for run in wanted():
+        found.trajectories.add(run.id)
+        found.boundaries += _count_boundaries(run, compressors)
+        if limit is None or len(missteps) < limit:
+            missteps += [Misstep(run, pair) for pair in compaction_pairs(run)]
+    missteps += _beside_full_runs(store, found.trajectories, limit)
+    if replay := team and replay_of(workspace, team, compressors):
+        runs = (replay.runs[task] for task in replay.tasks)
+        tasks = [run.task for run in runs if run.id in found.trajectories and not run.failed]
+        found.add(replay_pairs(replay, tasks, version, workers, exhaustive))
+        found.add(replay_imported(replay, missteps, workers, exhaustive))
+    else:
+        found.add(
+            _compress_runs((run for run in wanted() if not run.failed), version, compressors, workers, limit)
+        )
+        found.pairs += [misstep.draft for misstep in missteps]
     return found
 
 
-def imported_pairs(store: Store[Trajectory]) -> Iterator[Pair]:
-    """Each failed compressed run, beside a full run of its task that succeeded."""
+def _count_boundaries(run: Trajectory, compressors: Compressors) -> int:
+    ours = boundaries(run.messages, run.tools, compressors.context_budget, compressors.settings)
+    return len(ours) + len(run.compactions)
+
+
+def _beside_full_runs(store: Store[Trajectory], ids: set[str], limit: int | None) -> Iterator[Misstep]:
+    """Each failed compressed run, beside a full run of its task that succeeded. One of them is in `ids`."""
     failures: dict[str, list[Trajectory]] = {}
-    for trajectory in store:
-        if trajectory.source != "rollout" and trajectory.failed and _was_compressed(trajectory):
-            failures.setdefault(trajectory.task, []).append(trajectory)
+    for run in islice((r for r in store if r.source != "rollout" and r.failed and _was_compressed(r)), limit):
+        failures.setdefault(run.task, []).append(run)
     for full in store if failures else ():
-        if full.succeeded and not _was_compressed(full):
-            yield from (contrast(full, failure, "imported", "") for failure in failures.pop(full.task, ()))
+        for failure in failures.pop(full.task, ()) if full.succeeded and not _was_compressed(full) else ():
+            if {full.id, failure.id} & ids:
+                yield Misstep(failure, contrast(full, failure, "imported", ""))
 
 
 def _compress_runs(
-    trajectories: Iterable[Trajectory], version: Version, compressors: Compressors, workers: int
+    runs: Iterator[Trajectory], version: Version, compressors: Compressors, workers: int, limit: int | None
 ) -> Collected:
-    """Compress each successful or unlabelled run at its boundaries, and keep those that lose a need."""
+    """Compress each run at its boundaries, and keep those that lose a need."""
 
-    def examine(trajectory: Trajectory) -> Collected:
-        case = case_of(trajectory, compressors)
-        found = Collected() if trajectory.failed else _lost_values(case, version, compressors)
-        found.add(Collected(trajectories={trajectory.id}, boundaries=len(case.boundaries)))
+    def examine(run: Trajectory) -> Collected:
+        case, found = case_of(run, compressors), Collected()
+        for one in check(case, compressors(version.playbook)):
+            if not one.result.ok:
+                found.errors.append(f"task {run.task}: {one.result.reason}")
+            elif one.lost:
+                found.pairs.append(retention_pair(case, one, version.name))
         return found
 
-    total, remaining = Collected(), iter(trajectories)
-    while batch := list(islice(remaining, BATCH)):
+    total = Collected()
+    while batch := list(islice(runs, BATCH)):
+        if limit is not None and len(total.pairs) >= limit:
+            total.notes.append(
+                f"{len(total.pairs):,} pairs are enough. --exhaustive compresses the other runs too."
+            )
+            break
         for found in parallel_map(examine, batch, workers, "Compressing at each boundary"):
             total.add(found)
     return total
-
-
-def _lost_values(case: Case, version: Version, compressors: Compressors) -> Collected:
-    found = Collected()
-    for one in check(case, compressors(version.playbook)):
-        if not one.result.ok:
-            found.errors.append(f"task {case.trajectory.task}: {one.result.reason}")
-        elif one.lost:
-            found.pairs.append(retention_pair(case, one, version.name))
-    return found
 
 
 def _was_compressed(trajectory: Trajectory) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from acon.evidence.levels import Compressors, Evidence
 from acon.evidence.live import Live, recall_setup
+from acon.evidence.replay import Replay
 from acon.evidence.retention import Case, Retention, cases_by_task
 from acon.rollout.agents import AgentSpec, Task
 from acon.rollout.keys import key_names
@@ -24,7 +25,16 @@ class Ladder:
 
 def build_ladder(workspace: Workspace, team: Team, compressors: Compressors, live: Live | None) -> Ladder:
     cases = cases_by_task(workspace.trajectories, compressors)
-    return Ladder([Retention(cases, compressors), *([live] if live else [])], cases, compressors)
+    replay = replay_of(workspace, team, compressors)
+    stronger: list[Evidence] = [level for level in (replay, live) if level and level.tasks]
+    return Ladder([Retention(cases, compressors), *stronger], cases, compressors)
+
+
+def replay_of(workspace: Workspace, team: Team, compressors: Compressors) -> Replay | None:
+    """Only `[models] agent` says which model wrote the logs. Runs that acon made are better run again."""
+    if workspace.config.models.agent is None:
+        return None
+    return Replay((run for run in workspace.trajectories if run.source != "rollout"), compressors, team)
 
 
 @contextmanager

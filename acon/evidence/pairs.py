@@ -31,6 +31,8 @@ MAX_SOURCES = 4
 class Side(Record):
     trajectory: str = ""
     """The id of the stored run that this side was found in, if it was really run."""
+    step: int = 0
+    """Compressed side: the message of that run that went wrong."""
     context: str
     """Full side: the parts of the span that mattered. Compressed side: the note that stood in for it."""
     action: str = ""
@@ -108,13 +110,14 @@ def make_pair(
     full_action: Message | None,
     compressed_action: Message | None = None,
     compressed_id: str = "",
-    parted_at: int | None = None,
+    compressed_step: int = 0,
+    full_step: int | None = None,
 ) -> Pair:
-    """`parted_at` is where `full_action` stands in `full`, if that is not a run with the boundary `at`."""
-    history = full.messages[: at if parted_at is None else min(at, parted_at)]
+    """`full_step` is where `full_action` stands, if `full` is another run than the one with the boundary."""
+    history = full.messages[: at if full_step is None else min(at, full_step)]
     asked = next((message for message in full.messages if message.get("role") == "user"), {})
     return Pair(
-        id=digest([full.id, at, version, compressed_id], 8),
+        id=digest([full.id, at, version, compressed_id, render(full_action or {})], 8),
         task=full.task,
         evidence=evidence,
         cause=cause,
@@ -129,6 +132,7 @@ def make_pair(
         ),
         compressed=Side(
             trajectory=compressed_id,
+            step=compressed_step,
             context=clip(note, NOTE_CHARS),
             action=clip(render(compressed_action or {}), ACTION_CHARS),
         ),

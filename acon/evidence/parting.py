@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from acon.evidence.matching import holds
 from acon.evidence.needs import Need, find_needs
@@ -32,7 +32,9 @@ def contrast(
     right_at, wrong_at = _parting(full, compressed, boundary)
     passed = [one for one in compressed.compactions if one.at <= wrong_at]
     passed = passed[: None if boundary is None else boundary + 1] or [Compaction(at=wrong_at, kept_from=0)]
-    views = list(contexts[: len(passed)]) or [_view(compressed, one) for one in passed]
+    views = list(contexts[: len(passed)]) or [
+        "\n".join(map(render, context_after(compressed, one))) for one in passed
+    ]
     visible = "\n".join([views[-1], *map(render, compressed.messages[passed[-1].at : wrong_at])])
     needs = find_needs(full.messages, full.tools, right_at, right_at)
     # Where a log does not say what was removed, all that shows is what the run failed to use.
@@ -53,7 +55,8 @@ def contrast(
         full_action=right,
         compressed_action=wrong,
         compressed_id=compressed.id,
-        parted_at=right_at,
+        compressed_step=wrong_at,
+        full_step=right_at,
     )
 
 
@@ -79,11 +82,11 @@ def only_reads(call: Call) -> bool:
     return READS.match(command if isinstance(command, str) else call.tool.rpartition("__")[2]) is not None
 
 
-def _view(run: Trajectory, compaction: Compaction) -> str:
-    """Compressors keep the task, as well as the summary and the latest turns."""
-    task = next((message for message in run.messages if message["role"] == "user"), {})
-    kept = run.messages[compaction.kept_from : compaction.at]
-    return "\n".join([render(task), compaction.summary or "", *map(render, kept)])
+def context_after(run: Trajectory, compaction: Compaction) -> list[Message]:
+    """As near as a log tells: what came before the first reply, the summary and the turns that were kept."""
+    head = takewhile(lambda message: message["role"] != "assistant", run.messages[: compaction.kept_from])
+    summary = {"role": "user", "content": compaction.summary or ""}
+    return [*head, summary, *run.messages[compaction.kept_from : compaction.at]]
 
 
 def _loses(run: Trajectory, compaction: Compaction, view: str, lost: Sequence[Need]) -> bool:

@@ -13,11 +13,12 @@ from acon.report.terminal import plain, print_table, say, styled
 from acon.report.versions import counted, hanging
 
 LOST_CHARS = 40
+LOSSES_SHOWN = 6
 MAX_WIDTH = 140
 STANDING = {
     "retention": "The compressed context lacks what the run used. Whether the agent would fail is untested.",
     "imported": "Seen once in the logs, and not repeated.",
-    "replay": "The model took the recorded action in {full} without this summary, and in {compressed} with it.",
+    "replay": "The model took the recorded action in {full} without this summary, {compressed} with it.",
     "live": "It went well in {full} without this summary, and in {compressed} with it.",
 }
 BY_LIKENESS = "Not repeated itself: it lost the same field as pairs that were repeated and confirmed."
@@ -43,7 +44,7 @@ def show_pair(pair: Pair) -> None:
     typer.echo(styled(f"Pair {pair.id}: {pair.cause} (evidence: {pair.evidence})", bold=True))
     say(f"{whereabouts(pair)}\n{hanging(pair.goal)}\n")
     typer.echo(_columns(pair))
-    say("\n".join(["", *(f"Lost: {describe_need(need)}" for need in pair.lost), standing(pair)]))
+    say("\n".join(["", *losses(pair), standing(pair)]))
 
 
 def whereabouts(pair: Pair) -> str:
@@ -58,10 +59,14 @@ def standing(pair: Pair) -> str:
     return STANDING[pair.evidence].format(full=_tally(pair.full), compressed=_tally(pair.compressed))
 
 
-def describe_need(need: Need) -> str:
-    field = f" {need.path}" if need.path.strip("$") else ""
-    source = f"{need.tool}{field}" if need.tool else "the conversation"
-    return f"{need.value}, from {source}, needed as {need.argument or 'the input'} of {need.used_by}"
+def losses(pair: Pair) -> Iterator[str]:
+    for need in pair.lost[:LOSSES_SHOWN]:
+        field = f" {need.path}" if need.path.strip("$") else ""
+        source = f"{need.tool}{field}" if need.tool else "the conversation"
+        use = f"{need.argument or 'the input'} of {need.used_by}"
+        yield f"Lost: {need.value}, from {source}, needed as {use}."
+    if (more := len(pair.lost) - LOSSES_SHOWN) > 0:
+        yield f"And {counted(more, 'more value')}."
 
 
 def rows_of(pair: Pair) -> list[Row]:
