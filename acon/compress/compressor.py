@@ -128,6 +128,8 @@ class Compressor:
 
         def schedule(coroutine: Any) -> Future[Any]:
             started.append(asyncio.run_coroutine_threadsafe(coroutine, loop))
+            if summarizer.cancelled.is_set():
+                started[-1].cancel()
             return started[-1]
 
         summarizer = Summarizer(self.model, sample)

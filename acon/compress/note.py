@@ -7,6 +7,7 @@ from itertools import groupby
 
 from acon.compress.pins import Value
 from acon.trajectory.tokens import count_text
+from acon.trajectory.values import exact_values
 
 VALUES = "[Exact values]"
 LEAST_DISTINCT = 3
@@ -16,6 +17,7 @@ _RUN = re.compile(r"\w+", re.ASCII)
 _JOINS_LEFT = re.compile(r"[\w/.-]", re.ASCII)
 _JOINS_RIGHT = re.compile(r"\w|[-./]\w", re.ASCII)
 _BARE = re.compile(r'[^\s";=]+')
+_SOURCE = re.compile(r"([^:(]*(?:\((.*?)\))?):(?: |$)")
 _WORD = re.compile(r'(?:([^\s";=]+)=)?("(?:[^"\\]|\\.)*"|[^\s";=]+)')
 
 
@@ -29,10 +31,11 @@ def read_note(note: str) -> tuple[str, list[Value]]:
     summary, _, listed = note.partition("\n")[2].partition(VALUES + "\n")
     values = []
     for line in listed.split("\n"):
-        source, _, rest = line.partition("): " if re.match(r"[^\s:(]*\(", line) else ": ")
-        source += ")" * ("(" in source)
-        field = ""
-        for match in _WORD.finditer(rest):
+        if not (opening := _SOURCE.match(line)):
+            continue
+        source, field = opening[1], ""
+        values += [Value(text, source) for _, text in exact_values(opening[2] or "")]
+        for match in _WORD.finditer(line, opening.end()):
             field = match[1] or field
             values.append(Value(_unquoted(match[2]), source, field))
     return summary.strip(), values
@@ -43,12 +46,12 @@ def list_values(values: Sequence[Value]) -> str:
     lines = []
     for source, alike in groupby(values, lambda value: value.source):
         fields: dict[str, list[str]] = {"": []}
-        for value in alike:
+        for value in (value for value in alike if not _in_source(value)):
             fields.setdefault(re.sub(r'[\s";=]', "_", value.field), []).append(_quoted(value.text))
         parts = (
             f"{field}={' '.join(texts)}" if field else " ".join(texts) for field, texts in fields.items()
         )
-        lines.append(f"{source}: {' '.join(filter(None, parts))}")
+        lines.append(" ".join(filter(None, [f"{source}:", *parts])))
     return "\n".join(lines)
 
 
@@ -67,7 +70,7 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
             continue
         heading = "" if (age, value.source) in seen else f"\n{value.source}:"
         field = "" if not value.field or (age, value.source, value.field) in seen else f"{value.field}="
-        cost = count_text(f"{heading} {field}{_quoted(value.text)}")
+        cost = count_text(heading if _in_source(value) else f"{heading} {field}{_quoted(value.text)}")
         # The sum of the parts is a little off, so near the limit the whole list is counted.
         if used + cost > tokens:
             used = count_text(list_values([values[i][1] for i in sorted(chosen)]))
@@ -104,6 +107,11 @@ class Shown:
             start = self._text.find(value, start + 1)
         # A note, like JSON, spells quotes and line breaks with escapes.
         return len(quoted := _quoted(value)) > len(value) + 2 and quoted in self._text
+
+
+def _in_source(value: Value) -> bool:
+    subject = value.source.partition("(")[2]
+    return len(value.text) >= LEAST_DISTINCT and value.text in subject and value.text in Shown(subject)
 
 
 def _quoted(text: str) -> str:

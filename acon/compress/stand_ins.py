@@ -10,7 +10,7 @@ from acon.compress.pieces import Observed, Piece
 from acon.compress.pins import Value, ranked, values_of
 from acon.compress.settings import CompressSettings
 from acon.compress.summarizer import Brief, Summarizer
-from acon.compress.text import clip, without_blobs
+from acon.compress.text import OMITTED, clip, without_blobs
 from acon.compress.transcript import turn, turns
 from acon.models.reply import ModelError
 from acon.playbook.entries import ANY_TOOL, Playbook
@@ -64,11 +64,11 @@ class StandIns:
     def values(self, result: Observed) -> list[Value]:
         """What the pins select from a result, or what its stand-in lists."""
         text = POINTER.sub("", result.text)
-        return (
-            read_note(f"\n{text}")[1]
-            if _stands_in(text)
-            else values_of(self.pins, Observed(result.call, text))
-        )
+        if not _stands_in(text):
+            return values_of(self.pins, Observed(result.call, text))
+        # A tool could imitate a stand-in, so the list is not believed about where a value came from.
+        listed = read_note(f"\n{text}")[1] if self.pins else []
+        return [value._replace(source=result.call.tool) for value in listed]
 
     def pointer(self, text: str) -> str:
         return self.archive.put(text) if self.archive else ""
@@ -111,4 +111,4 @@ class StandIns:
 
 
 def _stands_in(text: str) -> bool:
-    return text.startswith((MASKED, SHORTENED)) or f"\n{VALUES}\n" in text
+    return text.startswith((MASKED, SHORTENED)) or (f"\n{VALUES}\n" in text and OMITTED in text)

@@ -26,6 +26,7 @@ REPLY_TOKENS = 4096
 """Leaves room to reason, and every provider allows it."""
 WORDS_PER_TOKEN = 0.6
 LEAST_CHUNK = 100
+MOST_PARTS = 64
 OPENINGS = {"summary": "The user", "observation": "The result"}
 
 THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -110,9 +111,9 @@ class Summarizer:
         """The next turns that fit. One that is longer than a whole request is read in parts."""
         if (tokens := count_text(waiting[0])) > room:
             text = waiting.popleft()
-            if tokens > 20 * room:
+            if tokens > MOST_PARTS * room:
                 self.remarks.append("the summarizer read only the head and tail of one very long message")
-                text, tokens = clip(text, 15 * room), 15 * room
+                text, tokens = clip(text, MOST_PARTS * room), MOST_PARTS * room
             speaker = text[:40].partition(": ")[0]
             end = len(text) * room * 9 // (tokens * 10)
             end = max(text.rfind(" ", end * 3 // 4, end), text.rfind("\n", end * 3 // 4, end), 0) or end

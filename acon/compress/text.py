@@ -6,14 +6,14 @@ from acon.compress.words import SENTENCE_END
 from acon.trajectory.tokens import count_text
 
 BLOB = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{60,76}\r?\n){4,})={0,2}")
-OMITTED = "\n[... {:,} characters omitted{} ...]\n"
+OMITTED = " characters omitted ...]\n"
 
 
 def without_blobs(text: str) -> str:
     return BLOB.sub(lambda match: f"[{len(match[0]):,} characters of encoded data]", text)
 
 
-def clip(text: str, tokens: int, remark: str = "") -> str:
+def clip(text: str, tokens: int) -> str:
     """The head and tail of `text`, round a marker that says how much is missing."""
     clipped, keep = text, len(text)
     while (found := count_text(clipped)) > tokens and keep:
@@ -22,7 +22,7 @@ def clip(text: str, tokens: int, remark: str = "") -> str:
         head = re.sub(r"(?a)[\w-]{1,40}\Z", "", text[: keep * 2 // 3][-40:])
         head = text[: max(0, keep * 2 // 3 - 40)] + head
         tail = re.sub(r"(?a)\A[\w-]{1,40}", "", text[len(text) - keep // 3 :])
-        clipped = head + OMITTED.format(len(text) - len(head) - len(tail), remark) + tail
+        clipped = f"{head}\n[... {len(text) - len(head) - len(tail):,}{OMITTED}{tail}"
     return clipped
 
 

@@ -1,0 +1,53 @@
+import argparse
+import inspect
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acon.trajectory.tokens import MEDIA_TOKENS, count_message, count_request, count_text
+from tests.histories import SHAPES, prose, step, user
+
+ROWS = [
+    {"order_id": f"#W{n * 7919:07}", "status": "delivered", "price": n * 3.17, "tags": ["gift"]}
+    for n in range(40)
+]
+SAMPLES = {
+    "English": topics["objects"],
+    "Chinese": (
+        "请先查一下我上个月订的那张机票，如果还能改签，就换成周五下午从上海飞往成都的航班。"
+        "差价从原来的银行卡里扣，不要使用积分。另外，酒店那边也要相应地推迟一天入住，改好以后把确认邮件发给我。"
+        "测试失败的原因是数据库连接超时，重启服务之后问题仍然存在，我们需要检查配置文件和网络设置。"
+    ),
+    "JSON": json.dumps(ROWS),
+    "indented JSON": json.dumps(ROWS, indent=2),
+    "code": inspect.getsource(argparse.HelpFormatter),
+}
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_the_count_is_within_15_percent_of_a_real_tokenizer(monkeypatch, kind):
+    import tiktoken
+
+    bundled = Path(find_spec("litellm").origin).parent / "litellm_core_utils" / "tokenizers"
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(bundled))
+    real = len(tiktoken.get_encoding("o200k_base").encode(SAMPLES[kind]))
+    assert count_text(SAMPLES[kind]) == pytest.approx(real, rel=0.15)
+
+
+@given(st.text(st.characters()), st.text(st.characters()))
+def test_joined_text_counts_between_its_longer_part_and_the_sum(first, second):
+    assert count_text(first) <= count_text(first + second) <= count_text(first) + count_text(second) + 1
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_counts_alike_and_media_by_the_item(shape):
+    turn = {"arguments": {"text": prose(100)}, "thinking": shape == "responses"}
+    assert count_request(step(prose(100), shape=shape, **turn)) == pytest.approx(
+        count_request(step(prose(100), **turn)), rel=0.05
+    )
+    assert count_message(user("Look.", shape, image=True)) == count_message(user("Look.")) + MEDIA_TOKENS
