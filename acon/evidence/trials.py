@@ -1,6 +1,7 @@
 """Outcomes at one level of evidence, each measured once and side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -56,10 +57,15 @@ class Trials:
         key = _key(playbook)
         return [self._outcomes[key, draw] for draw in draws]
 
-    def paired(self, before: Playbook | None, after: Playbook, draws: Sequence[Draw]) -> list[Paired]:
+    def paired(
+        self, before: Playbook | None, after: Playbook, draws: Sequence[Draw], *, errors_fail: bool = False
+    ) -> list[Paired]:
+        """With `errors_fail`, an error on one side scores nothing and costs what the other side did."""
         by_task: dict[str, list[tuple[float, ...]]] = {}
         sides = zip(draws, self.outcomes(before, draws), self.outcomes(after, draws), strict=True)
         for (task, _), old, new in sides:
+            if errors_fail and (either := old or new):
+                old, new = (side or replace(either, score=0) for side in (old, new))
             if old and new:
                 by_task.setdefault(task, []).append((old.score, new.score, old.tokens, new.tokens))
         return [Paired(*map(fmean, zip(*rows, strict=True))) for rows in by_task.values()]

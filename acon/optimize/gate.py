@@ -1,18 +1,27 @@
 """The one test on held-out tasks that decides whether `current` moves."""
 
-import math
 from dataclasses import dataclass
 from statistics import fmean
 
 from acon.evidence.trials import Draw, Paired, Trials, draws_of
-from acon.optimize.statistics import interval, sign_flip, tasks_to_settle
+from acon.optimize.statistics import (
+    interval,
+    level_per_look,
+    sign_flip,
+    tasks_to_see,
+    tasks_to_settle,
+    unseen_share,
+)
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Heldout, Verdict
 
 FALSE_ACCEPT = 0.05
 FIRST_TEST_SHARE = 0.7
-LOOK_SHARES = (0.1, 0.15, 0.75)
-MAX_REPEATS = 8
+MAX_LOOKS = 8
+DRAWS_PER_LOOK = 16
+MAX_REPEATS = 12
+PATIENCE = 1 / 3
+"""The share of the test after which a candidate that is not ahead is given up."""
 MIN_SAVING = 0.03
 MAX_EXTRA_ERRORS = 0.1
 
@@ -33,6 +42,8 @@ class Gate:
     margin: float
     failed_tests: int
     """How many candidates have already failed against this parent."""
+    earlier_tests: int = 0
+    """Of any parent. Each test has runs of its own, so that no luck carries over from the one before."""
 
     @property
     def tasks(self) -> list[str]:
@@ -40,66 +51,80 @@ class Gate:
 
     @property
     def repeats(self) -> int:
+        """With too few tasks to pass at all, one run of each is enough to say where things stand."""
+        can_pass = 0.5 ** len(self.tasks) <= allowance(self.failed_tests)
         return (
-            min(self.runs // (2 * len(self.tasks)), MAX_REPEATS) if self.tasks and self.trials.is_noisy else 1
+            min(self.runs // (2 * len(self.tasks)), MAX_REPEATS) if can_pass and self.trials.is_noisy else 1
         )
 
+    @property
+    def _looks(self) -> int:
+        """Each look makes all of them stricter, and a few tasks cannot give a very small p-value."""
+        most = min(len(self.tasks) * self.repeats // DRAWS_PER_LOOK, MAX_LOOKS)
+        with_one_tie = 0.5 ** (len(self.tasks) - 1)
+        levels = {looks: level_per_look(allowance(self.failed_tests), looks) for looks in range(1, most + 1)}
+        return max((looks for looks, level in levels.items() if level >= with_one_tie), default=1)
+
     def test(self, parent: Playbook, candidate: Playbook, *, shorten: bool = False) -> Decision:
-        """Looks up to three times, so that a clear case stops early. The looks share one error rate."""
-        decision = Decision("unproven", None, "There is no held-out task to test on. Collect more tasks.")
-        for look, (repeats, alpha) in enumerate(self._looks() if self.tasks else ()):
-            draws = draws_of(self.tasks, range(repeats))
+        """Looks several times, so that a clear case stops early. The looks share one error rate."""
+        first = self.earlier_tests * MAX_REPEATS * self.trials.is_noisy
+        if not (planned := draws_of(self.tasks, range(first, first + self.repeats))):
+            return Decision("unproven", None, "There is no held-out task to test on. Collect more tasks.")
+        looks, alpha = self._looks, level_per_look(allowance(self.failed_tests), self._looks)
+        for look in range(1, looks + 1):
+            draws = planned[: len(planned) * look // looks]
             self.trials.run([parent, candidate], draws, "Testing on held-out tasks")
             decision = self._judge(parent, candidate, draws, alpha, shorten)
-            if decision.verdict != "unproven" or self._is_hopeless(decision.heldout, look, shorten):
+            if decision.verdict != "unproven" or self._is_hopeless(decision.heldout, look / looks, shorten):
                 break
         return decision
-
-    def _looks(self) -> list[tuple[int, float]]:
-        looks: dict[int, float] = {}
-        for repeats, share in zip((1, math.ceil(self.repeats / 3), self.repeats), LOOK_SHARES, strict=True):
-            looks[repeats] = looks.get(repeats, 0) + share * allowance(self.failed_tests)
-        return list(looks.items())
 
     def _judge(
         self, parent: Playbook, candidate: Playbook, draws: list[Draw], alpha: float, shorten: bool
     ) -> Decision:
         if not (paired := self.trials.paired(parent, candidate, draws)):
             return Decision("unproven", None, "Every held-out run ended in an error. See `acon eval`.")
-        heldout = _summary(paired, alpha, len(draws))
+        heldout = _summary(paired, alpha, len(draws), shorten)
+        if not self._passes(paired, heldout, alpha, shorten):
+            return Decision("unproven", heldout, self._advice(paired, heldout, shorten))
         # Errors are left out of the scores, so a candidate must not get to pass by causing them.
         before, after = (self.trials.outcomes(side, draws).count(None) for side in (parent, candidate))
-        if after - before > MAX_EXTRA_ERRORS * len(draws):
-            return Decision(
-                "unproven", heldout, f"It ended {after} runs in an error, against {before} before."
-            )
-        if not shorten and heldout.p_value <= alpha and heldout.low > 0:
-            return Decision("improved", heldout)
-        if shorten and self._is_leaner(paired, heldout, alpha):
-            return Decision("leaner", heldout)
-        return Decision("unproven", heldout, self._advice(paired, heldout, shorten))
+        if after > before:
+            strict = self.trials.paired(parent, candidate, draws, errors_fail=True)
+            holds = self._passes(strict, _summary(strict, alpha, len(draws), shorten), alpha, shorten)
+            if not holds or after - before > MAX_EXTRA_ERRORS * len(draws):
+                reason = f"It ended {after} runs in an error, against {before} before."
+                return Decision("unproven", heldout, reason)
+        return Decision("leaner" if shorten else "improved", heldout)
 
-    def _is_leaner(self, paired: list[Paired], heldout: Heldout, alpha: float) -> bool:
-        # Seeing no task get worse says little until a loss of the margin's size would have shown itself.
-        is_enough = (1 - self.margin) ** heldout.runs <= alpha
+    def _passes(self, paired: list[Paired], heldout: Heldout, alpha: float, shorten: bool) -> bool:
+        if not shorten:
+            return heldout.p_value <= alpha and heldout.low > 0
         savings = [task.tokens_before * (1 - MIN_SAVING) - task.tokens_after for task in paired]
-        return is_enough and heldout.low > -self.margin and sign_flip(savings) <= alpha
+        return heldout.low > -self.margin and sign_flip(savings, alpha) <= alpha
 
-    def _is_hopeless(self, heldout: Heldout | None, look: int, shorten: bool) -> bool:
+    def _is_hopeless(self, heldout: Heldout | None, progress: float, shorten: bool) -> bool:
         if heldout is None or (shorten and _saving(heldout) < MIN_SAVING):
             return True
         floor = -self.margin if shorten else 0
-        return (heldout.after - heldout.before if look else heldout.high) <= floor
+        return (heldout.after - heldout.before if progress >= PATIENCE else heldout.high) <= floor
 
     def _advice(self, paired: list[Paired], heldout: Heldout, shorten: bool) -> str:
         if shorten and _saving(heldout) < MIN_SAVING:
             return "It did not make whole runs shorter."
         gains = [task.gain + self.margin * shorten for task in paired]
-        if fmean(gains) <= 0:
+        if fmean(gains) <= 1e-9:
             return "It did no better than its parent. Run `acon optimize` again to try other edits."
-        needed = tasks_to_settle(gains, allowance(self.failed_tests + 1))
+        next_alpha = level_per_look(allowance(self.failed_tests + 1), self._looks)
+        needed, doubt = tasks_to_settle(gains, next_alpha), "This could be chance."
+        if shorten and heldout.low <= -self.margin:
+            needed = max(needed, tasks_to_see(self.margin, next_alpha))
+            doubt = (
+                f"It may cost up to {-heldout.low:.0%} of the score, and [optimize] margin in acon.toml "
+                f"allows {self.margin:.0%}."
+            )
         return (
-            f"This could be chance. About {needed} held-out tasks would settle it, and there are "
+            f"{doubt} About {needed} held-out tasks would settle it, and there are "
             f"{len(paired)}: collect about {2 * (needed - len(paired))} more tasks like these, then run "
             "`acon optimize` again."
         )
@@ -112,17 +137,20 @@ def allowance(failed_tests: int) -> float:
     return FALSE_ACCEPT * (1 - FIRST_TEST_SHARE) / (failed_tests * (failed_tests + 1))
 
 
-def _summary(paired: list[Paired], alpha: float, runs: int) -> Heldout:
+def _summary(paired: list[Paired], alpha: float, runs: int, shorten: bool) -> Heldout:
     gains = [task.gain for task in paired]
     means = dict(zip(Paired._fields, map(fmean, zip(*paired, strict=True)), strict=True))
     low, high = interval(gains, alpha)
+    if shorten:
+        # A shorter summary may ruin a rare kind of task, which no number of reruns of the others shows.
+        low = max(min(low, fmean(gains) - unseen_share(len(gains), alpha)), -1)
     return Heldout(
         tasks=len(paired),
         runs=runs,
         low=low,
         high=high,
         confidence=1 - 2 * alpha,
-        p_value=sign_flip(gains),
+        p_value=sign_flip(gains, alpha),
         **means,
     )
 

@@ -1,11 +1,12 @@
 """What a method works with, and what it gives back. Nothing here comes from a held-out task."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from acon.evidence.levels import Compressors
 from acon.evidence.pairs import Pair
+from acon.evidence.replay import Replay
 from acon.evidence.retention import Case
 from acon.evidence.trials import Trials
 from acon.models.reply import ModelError
@@ -25,8 +26,6 @@ class Candidate:
     playbook: Playbook
     deltas: tuple[Delta, ...]
     feedback: tuple[Feedback, ...] = ()
-    shortens: bool = False
-    """Whether it claims fewer tokens instead of more success."""
 
 
 @dataclass
@@ -45,20 +44,58 @@ class Lab:
     attempt: str
     """Differs after each failed attempt, so that the models are asked afresh."""
     rejected: list[Delta]
-    promising: list[Candidate]
-    """Earlier candidates that lacked data and now have more."""
+    promising: Candidate | None
+    """The last attempt, if it was ahead of the parent but not proven."""
     shorten: bool = False
     problems: list[str] = field(default_factory=list)
     """What went wrong along the way, for the user to hear if nothing comes of the search."""
+    found: list[Pair] = field(default_factory=list)
+    """Pairs that turned up during the search."""
+    can_fork: bool = True
+    _reruns: int = 0
 
-    def candidate(self, deltas: Iterable[Delta], feedback: Sequence[Feedback]) -> Candidate | None:
-        """The parent with those of the deltas that the guard admits."""
-        admitted, refusals = self.guard.admit(self.parent, deltas)
+    @property
+    def runs_left(self) -> int:
+        return self.runs - self.decider.count - self._reruns
+
+    def afford(self, tasks: list[str]) -> list[str]:
+        """Those that can be run once more, outside the ladder."""
+        tasks = tasks[: max(self.runs_left, 0)]
+        self._reruns += len(tasks)
+        return tasks
+
+    def cases_of(self, task: str) -> list[Case]:
+        if isinstance(replay := self.decider.evidence, Replay):
+            return [replay.case(task)]
+        return [case for case in self.cases if case.trajectory.task == task]
+
+    @property
+    def start(self) -> Candidate:
+        return Candidate(self.parent, ())
+
+    @property
+    def decider(self) -> Trials:
+        return self.ladder[-1]
+
+    def extend(self, base: Candidate, deltas: Iterable[Delta], feedback: Sequence[Feedback]) -> Candidate:
+        """`base` with those of the deltas that the guard admits."""
+        admitted, refusals = self.guard.admit(base.playbook, deltas)
         self.problems += [f"A delta was refused ({refusal})." for refusal in refusals]
-        playbook = apply_all(self.parent, admitted)
-        if playbook.hash == self.parent.hash:
-            return None
-        return Candidate(playbook, tuple(admitted), tuple(feedback), self.shorten)
+        if not admitted:
+            return base
+        playbook = apply_all(base.playbook, admitted)
+        return Candidate(playbook, (*base.deltas, *admitted), (*base.feedback, *feedback))
+
+    def changed(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Each that differs from the parent, once."""
+        distinct = {self.parent.hash: self.start}
+        for candidate in candidates:
+            distinct.setdefault(candidate.playbook.hash, candidate)
+        return list(distinct.values())[1:]
+
+    def guard_against(self, pairs: Iterable[Pair]) -> None:
+        """Call it with whatever else a model is about to read, so that no entry copies from it."""
+        self.guard = replace(self.guard, pairs=[*self.guard.pairs, *pairs])
 
     def ask(self, role: str, question: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """The answers that a model gave. One that it could not give is noted and left out."""

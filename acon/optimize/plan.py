@@ -8,8 +8,7 @@ from acon.evidence.trials import Trials
 from acon.models.meter import Limits
 from acon.workspace.team import Team
 
-SEARCH_SHARE = 0.2
-MAX_SEARCH_RUNS = 60
+SEARCH_SHARE = 0.4
 THINKING = Spend(calls=8, tokens=12_000)
 """About what the reflector and the curator use."""
 REPLY_SHARE = 0.05
@@ -33,7 +32,7 @@ class Plan:
         by_tokens = (tokens - THINKING.tokens) / max(per_run.tokens, 1)
         by_calls = (limits.calls - THINKING.calls) / max(per_run.calls, 1)
         affordable = int(max(min(runs, by_tokens, by_calls), 0))
-        search_runs = min(int(affordable * SEARCH_SHARE), MAX_SEARCH_RUNS)
+        search_runs = int(affordable * SEARCH_SHARE)
         return cls(search_runs, affordable - search_runs, per_run, token_price)
 
     def most(self, gate_runs: int) -> Spend:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from acon.evidence.ladder import Ladder
-from acon.evidence.pairs import open_pairs
+from acon.evidence.pairs import open_pairs, pair_store
 from acon.evidence.split import is_heldout
 from acon.evidence.trials import Trials
 from acon.models.meter import LimitReachedError
 from acon.optimize.gate import Decision, Gate
 from acon.optimize.guard import Guard
 from acon.optimize.lab import Candidate, Lab
-from acon.optimize.methods import method_named
+from acon.optimize.methods import SHORTENING, method_named
 from acon.optimize.plan import Plan
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
@@ -21,6 +21,7 @@ from acon.workspace.folder import Workspace
 from acon.workspace.team import Team
 
 MAX_REJECTED_SHOWN = 12
+MAX_PROBLEMS_SHOWN = 8
 
 Reviewer = Callable[[Playbook, tuple[Delta, ...]], Sequence[Delta]]
 """Given the parent and a candidate's deltas, gives back those that a person approves."""
@@ -45,28 +46,35 @@ class Optimizer:
         self.level: Level = ladder.levels[-1].level
         self.plan = Plan.within(team.meter.limits, config.optimize.runs, self._trials[-1], team)
         failed_tests = sum(version.measurement is not None for version in self._failed)
-        self.gate = Gate(self._trials[-1], self.plan.gate_runs, config.optimize.margin, failed_tests)
+        others = (v for v in workspace.versions.all() if v.measurement and v.parent != self.parent.name)
+        earlier_tests = failed_tests + len(list(others))
+        self.gate = Gate(
+            self._trials[-1], self.plan.gate_runs, config.optimize.margin, failed_tests, earlier_tests
+        )
 
     def run(self, method: str, *, shorten: bool = False, review: Reviewer | None = None) -> Optimized:
-        propose, lab = method_named(method), self._lab(shorten)
-        if obstacle := self._obstacle(lab):
+        propose, lab = method_named(method), self.lab(shorten=shorten)
+        if obstacle := self._obstacle(lab, method):
             return Optimized(Decision("unproven", None, obstacle))
         try:
-            if (candidate := propose(lab)) is None:
-                return Optimized(Decision("unproven", None, " ".join(dict.fromkeys(lab.problems))))
+            if (candidate := propose(lab)) is None or not lab.changed([candidate]):
+                problems = list(dict.fromkeys(lab.problems))[:MAX_PROBLEMS_SHOWN]
+                return Optimized(Decision("unproven", None, " ".join(problems) or "No edit was proposed."))
             if review and (candidate := _reviewed(candidate, review, lab)) is None:
                 return Optimized(Decision("unproven", None, "No delta was approved."))
             if earlier := self._tested_before(candidate):
                 return Optimized(
                     Decision("unproven", None, f"The best candidate is {earlier.name} again. Collect more.")
                 )
-            decision = self.gate.test(self.parent.playbook, candidate.playbook, shorten=candidate.shortens)
+            gate = replace(self.gate, runs=self.gate.runs + max(lab.runs_left, 0))
+            decision = gate.test(self.parent.playbook, candidate.playbook, shorten=shorten)
         except LimitReachedError as error:
             advice = "Run it again: the calls made so far are in the journal and cost nothing."
             return Optimized(Decision("unproven", None, f"Stopped early: {error}. {advice}"))
+        self._keep_pairs(lab, candidate)
         return Optimized(decision, self._record(candidate, decision, method))
 
-    def _lab(self, shorten: bool) -> Lab:
+    def lab(self, *, shorten: bool = False) -> Lab:
         config = self._workspace.config
         pairs = [pair for pair in self._pairs if not is_heldout(pair.task)]
         cases = [case for task, cases in self._ladder.cases.items() if not is_heldout(task) for case in cases]
@@ -87,22 +95,28 @@ class Optimizer:
             workers=config.concurrency,
             attempt=str(len(self._failed)),
             rejected=[delta for v in useless if v.measurement for delta in v.deltas][-MAX_REJECTED_SHOWN:],
-            promising=[
-                candidate
-                for version in self._failed[-1:]
-                if not shorten and (_gain(version) > 0 or not version.measurement)
-                if not self._tested_before(
-                    candidate := Candidate(version.playbook, version.deltas, version.feedback)
-                )
-            ],
+            promising=self._promising(),
             shorten=shorten,
         )
 
-    def _obstacle(self, lab: Lab) -> str:
+    def _promising(self) -> Candidate | None:
+        last = self._failed[-1] if self._failed else None
+        if last and last.origin == "optimize delta" and (_gain(last) > 0 or not last.measurement):
+            return Candidate(last.playbook, last.deltas, last.feedback)
+        return None
+
+    def _obstacle(self, lab: Lab, method: str) -> str:
+        if lab.shorten and method not in SHORTENING:
+            return f"The {method} method has no step that shortens. Use {' or '.join(SHORTENING)}."
         if lab.shorten and self.level == "retention":
             return (
                 "Shortening needs replay or live evidence, since retention cannot see lost intent. "
                 "Set [models] agent in acon.toml, or run `acon collect --tasks`."
+            )
+        if method != "delta":
+            # The published methods find their own evidence.
+            return (
+                "" if lab.decider.training else "There is no training task. Run `acon collect` on more runs."
             )
         if lab.shorten:
             return (
@@ -110,7 +124,7 @@ class Optimizer:
                 if lab.cases
                 else "No training run passes the context budget, so there is nothing to shorten."
             )
-        if lab.pairs:
+        if lab.pairs or (self.level == "live" and lab.decider.training):
             return ""
         if self._pairs:
             return "All the pairs are on held-out tasks, which are never learned from. Collect more tasks."
@@ -135,6 +149,15 @@ class Optimizer:
                 if _gain(version) <= 0 or not is_smaller:
                     return version
         return None
+
+    def _keep_pairs(self, lab: Lab, candidate: Candidate) -> None:
+        """Those that the search found and learned from, so that `why` can show them."""
+        cited = {pair for item in candidate.feedback for pair in item.pairs}
+        cited |= {pair for delta in candidate.deltas for pair in delta.pairs}
+        draft = {"version": f"a draft from {self.parent.name}"}
+        pair_store(self._workspace).put(
+            pair.model_copy(update=draft) for pair in lab.found if pair.id in cited
+        )
 
     def _record(self, candidate: Candidate, decision: Decision, method: str) -> Version:
         config, versions = self._workspace.config, self._workspace.versions
@@ -165,8 +188,7 @@ def _reviewed(candidate: Candidate, review: Reviewer, lab: Lab) -> Candidate | N
     approved = tuple(review(lab.parent, candidate.deltas))
     if approved == candidate.deltas:
         return candidate
-    smaller = lab.candidate(approved, candidate.feedback)
-    return smaller and replace(smaller, shortens=candidate.shortens)
+    return next(iter(lab.changed([lab.extend(lab.start, approved, candidate.feedback)])), None)
 
 
 def _passed(version: Version) -> bool:

@@ -1,60 +1,60 @@
-"""acon's own method: reflect on groups of pairs, propose several sets of deltas, and race them."""
+"""acon's own method: learn from pairs, race several sets of deltas, and see what the winner still loses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from acon.optimize.curator import curate
+from acon.evidence.pairs import Pair
+from acon.optimize.examine import Findings, collected, examine
 from acon.optimize.lab import Candidate, Lab
-from acon.optimize.offers import Offer, offer_pins, offer_projections
-from acon.optimize.race import race
-from acon.optimize.reflector import by_cause, reflect, reflect_on_waste
-from acon.optimize.tidy import tidy
-from acon.playbook.deltas import Delta
-from acon.playbook.versions import Feedback
+from acon.optimize.propose import propose_fixes, propose_savings
+from acon.optimize.race import leanest, mixed_tasks, race
+from acon.optimize.tidy import credited
 
-CURATOR_DRAWS = 2
-MAX_CANDIDATES = 4
+ROUNDS = 4
+MOST_TASKS = 24
+LOOKS_FOR_PAIRS = 3
 
 
 def search(lab: Lab) -> Candidate | None:
-    feedback, offers = _study_waste(lab) if lab.shorten else _study_pairs(lab)
-    if not (feedback := [item for item in feedback if item.lesson]):
-        lab.problems.append("The reflector drew no lesson from the pairs.")
-        return None
-    proposals = lab.ask(
-        "curator",
-        lambda draw: curate(
-            lab.parent, feedback, offers, lab.rejected, lab.team.curator, f"{lab.attempt}/{draw}"
-        ),
-        range(CURATOR_DRAWS),
-    )
-    if not (candidates := [*lab.promising, *_candidates(lab, proposals, feedback)]):
-        lab.problems.append("The curator proposed no edit that could be applied.")
-        return None
-    distinct = {candidate.playbook.hash: candidate for candidate in candidates}
-    return race(lab, list(distinct.values())[:MAX_CANDIDATES])
+    tasks = mixed_tasks(lab, lab.pairs)[: min(MOST_TASKS, lab.runs // 4)]
+    if lab.shorten:
+        return leanest(lab, propose_savings(lab), tasks)
+    best, known = _starting_point(lab, tasks)
+    for number in range(ROUNDS):
+        if not known.pairs or (number and lab.runs_left < len(tasks)):
+            break
+        if not (field := propose_fixes(lab, best, known.pairs, f"{lab.attempt}/{number}")):
+            continue
+        winner = race(lab, field, _paired_first(tasks, known.pairs))
+        found = examine(lab, winner.playbook, tasks)
+        if sum(gains := found.gains_over(known)) >= 0:
+            best, known = credited(winner, best, gains), found
+        else:
+            lab.rejected += winner.deltas[len(best.deltas) :]
+            lab.problems.append("The best edits did worse on training tasks.")
+    return best
 
 
-def _study_pairs(lab: Lab) -> tuple[list[Feedback], list[Offer]]:
-    groups = by_cause(lab.pairs)
-    feedback = lab.ask("reflector", lambda group: reflect(group, lab.team.reflector, lab.attempt), groups)
-    return feedback, offer_pins(lab.parent, lab.cases, lab.pairs)
+def _starting_point(lab: Lab, tasks: Sequence[str]) -> tuple[Candidate, Findings]:
+    """Gains add up, so a version that was ahead but unproven is built on."""
+    if lab.promising:
+        return lab.promising, examine(lab, lab.promising.playbook, tasks)
+    known = collected(lab, tasks)
+    # Harm that is spread thinly over many runs confirms no single pair in `collect`.
+    for sample in range(LOOKS_FOR_PAIRS):
+        if not known.pairs and lab.runs_left >= len(tasks) * bool(sample):
+            known = examine(lab, lab.parent, tasks, sample)
+            if all(
+                one and one.score == 1 for one in lab.decider.outcomes(lab.parent, [(t, 0) for t in tasks])
+            ):
+                break
+    if not known.pairs:
+        lab.problems.append(
+            "No failure on a training task came back when it was tried again, so there are no pairs to learn "
+            "from. Run `acon collect` on more or longer tasks, or try `acon optimize --shorten`."
+        )
+    return lab.start, known
 
 
-def _study_waste(lab: Lab) -> tuple[list[Feedback], list[Offer]]:
-    compressor, model = lab.compressors(lab.parent), lab.team.reflector
-    feedback = lab.ask(
-        "reflector", lambda cases: reflect_on_waste(cases, compressor, model, lab.attempt), [lab.cases]
-    )
-    return feedback, offer_projections(lab.parent, lab.cases)
-
-
-def _candidates(
-    lab: Lab, proposals: Sequence[list[Delta]], feedback: Sequence[Feedback]
-) -> Iterator[Candidate]:
-    """Each proposal whole, then the part that code applies, which is exact and costs no new summary."""
-    by_code = [[d for d in deltas if d.content and d.content.kind != "guideline"] for deltas in proposals]
-    for deltas in filter(None, [*proposals, *by_code]):
-        if lab.candidate(deltas, feedback) and (
-            tidied := lab.candidate([*tidy(lab.parent), *deltas], feedback)
-        ):
-            yield tidied
+def _paired_first(tasks: Sequence[str], pairs: Sequence[Pair]) -> list[str]:
+    paired = {pair.task for pair in pairs}
+    return sorted(tasks, key=lambda task: task not in paired)

@@ -1,0 +1,1 @@
+"""The published methods, put together from the same parts as our own."""

@@ -1,0 +1,1 @@
+"""Our optimizer beside its peers: `python -m benchmarks.peers --help`."""
