@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from acon.report.terminal import print_table
-from acon.trajectory.tokens import count_request
+from acon.trajectory.tokens import _counted, count_request
 from tests.histories import compressor
 
 IMPORT = "import time; t = time.process_time(); from acon import Compressor; print(time.process_time() - t)"
@@ -40,6 +40,7 @@ def measure(runs: list[list[dict]], tokens: int) -> list[object]:
         f"{size:,}",
         f"{len(history):,}",
         milliseconds(lambda: roomy.compress(history)),
+        milliseconds(lambda: (_counted.clear(), roomy.compress(history))),
         milliseconds(lambda: tight.compress(history)),
         milliseconds(lambda: compressor(budget=size // 2).compress(history), 3),
     ]
@@ -48,7 +49,10 @@ def measure(runs: list[list[dict]], tokens: int) -> list[object]:
 def main(corpora: Path) -> None:
     runs = [row["traj"] for row in json.loads((corpora / "tau-bench" / "airline.json").read_bytes())]
     rows = [measure(runs, tokens) for tokens in (10_000, 100_000, 1_000_000)]
-    print_table(["tokens", "messages", "no compaction, ms", "resent whole, ms", "compaction, ms"], rows)
+    print_table(
+        ["tokens", "messages", "no compaction, ms", "all unseen, ms", "resent whole, ms", "compaction, ms"],
+        rows,
+    )
     imports = (float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5))
     print(f"from acon import Compressor: {median(imports):.2f} s")
 

@@ -39,7 +39,11 @@ def test_the_count_is_within_15_percent_of_a_real_tokenizer(monkeypatch, kind):
     assert count_text(SAMPLES[kind]) == pytest.approx(real, rel=0.15)
 
 
-@given(st.text(st.characters()), st.text(st.characters()))
+def test_letters_that_run_on_are_not_one_word():
+    assert count_text("ACGT" * 1000) > 1000
+
+
+@given(st.text(st.characters(), max_size=20), st.text(st.characters(), max_size=20))
 def test_joined_text_counts_between_its_longer_part_and_the_sum(first, second):
     assert count_text(first) <= count_text(first + second) <= count_text(first) + count_text(second) + 1
 

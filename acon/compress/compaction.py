@@ -77,6 +77,8 @@ class Compaction:
         tail = fit_results(cut.tail, cut.tail_limit, self.stand_ins.clipped)
         if tail is not cut.tail:
             self.summarizer.remarks.append("the latest tool results were too long to keep whole")
+        if not tail:
+            self.summarizer.remarks.append("the latest turn was too long, or too broken, to keep")
         if not cut.allowance:
             return Compacted([*cut.head, *tail], self._carry(state, pieces, [*cut.head, *tail]), len(tail))
         if "mask" in self.settings.steps and not any(piece.broken for piece in cut.span):

@@ -20,6 +20,10 @@ def as_dict(item: Any) -> Message:
                 **message,
                 key: [p if isinstance(p, str) and key == "content" else _dumped(p) for p in parts],
             }
+    if (calls := message.get("tool_calls")) and not (
+        isinstance(calls, list) and all(isinstance(call.get("function") or {}, dict) for call in calls)
+    ):
+        raise AconError('`tool_calls` is a list such as [{"id": ..., "function": {"name": ...}}].')
     if "role" not in message and "type" not in message and "id" not in message:
         raise AconError(
             f"A message needs a role, and this one has only {', '.join(map(str, message)) or 'braces'}."

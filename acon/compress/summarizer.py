@@ -19,7 +19,7 @@ from acon.trajectory.messages import Message
 from acon.trajectory.tokens import count_request, count_text
 
 ATTEMPTS = 2
-HALVINGS = 8
+HALVINGS = 12
 USUAL_WINDOW = 128_000
 LOCAL_WINDOW = 8192
 REPLY_TOKENS = 4096
@@ -100,10 +100,12 @@ class Summarizer:
             except ContextOverflowError:
                 if (halvings := halvings + 1) > HALVINGS:
                     raise
-                room = count_text("\n".join([earlier, *chunk])) // 2
-                if "max_tokens" in params:
-                    # Servers count the room for the reply against the window too.
-                    params["max_tokens"] = max(params["max_tokens"] // 2, 2 * brief.limit)
+                sent = count_text("\n".join([earlier, *chunk]))
+                # Servers count the room for the reply against the window too, so the larger part is halved.
+                if params.get("max_tokens", 0) > max(sent, 2 * brief.limit):
+                    params["max_tokens"] //= 2
+                else:
+                    room = sent // 2
                 waiting.extendleft(reversed(chunk))
         return earlier
 

@@ -18,6 +18,7 @@ MEDIA = frozenset(
 UNREAD = frozenset(
     ["type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "cache_control", "signature", "data"]
 )
+PLAIN = frozenset(["role", "content", "name", "tool_call_id"])
 READ = ("content", "tool_calls", "function_call", "reasoning_content")
 
 # A tokenizer first splits text where the kind of character changes, so each kind gets a bit of its own.
@@ -25,6 +26,10 @@ _KINDS = (string.ascii_lowercase, string.ascii_uppercase, string.digits, string.
 _BITS = bytes(sum(1 << bit for bit, kind in enumerate(_KINDS) if chr(byte) in kind) for byte in range(256))
 _DENSE = b"0123456789\n"
 _NARROW = bytes(range(0xE0))
+
+LONGEST_WORD = 40
+MOST_COUNTED = 100_000
+_counted: dict[int, int] = {}
 
 
 def count_text(text: str) -> int:
@@ -36,6 +41,9 @@ def count_text(text: str) -> int:
     tokens = 0.7 * runs + 0.05 * len(data) + 0.39 * (len(data) - len(data.translate(None, _DENSE)))
     if extra_bytes := len(data) - len(text):
         tokens += 0.18 * extra_bytes + 0.22 * len(data.translate(None, _NARROW))
+    if len(data) > LONGEST_WORD * runs:
+        # Letters that run on and on, as in a gene sequence, are not words that a vocabulary holds.
+        tokens += 0.25 * (len(data) - len(data.translate(None, string.ascii_letters.encode())))
     return math.ceil(tokens)
 
 
@@ -50,11 +58,19 @@ def count_request(messages: Sequence[Message], tools: Sequence[ToolSchema] | Non
 
 
 def count_content(text: str, media: int) -> int:
-    return count_text(text) + media * MEDIA_TOKENS + MESSAGE_TOKENS
+    # An agent sends the same messages at every step. Only their hashes are held, not their text.
+    if (tokens := _counted.get(key := hash(text))) is None:
+        if len(_counted) >= MOST_COUNTED:
+            _counted.clear()
+        tokens = _counted[key] = count_text(text)
+    return tokens + media * MEDIA_TOKENS + MESSAGE_TOKENS
 
 
 def content_of(message: Message) -> tuple[str, int]:
     """All the text that a model reads in a message, and how many images and files."""
+    # Most messages are plain text, and every call to the compressor reads them all.
+    if isinstance(text := message.get("content"), str) and message.keys() <= PLAIN:
+        return text, 0
     texts: list[str] = []
     media = 0
     for part in map(message.get, READ) if "role" in message else [message]:
