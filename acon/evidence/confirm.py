@@ -10,7 +10,7 @@ from acon.evidence.suspicion import Start, Suspicion
 from acon.rollout.runner import Run
 from acon.trajectory.messages import render
 
-MAX_RERUNS = 30
+MAX_RERUNS = 40
 MAX_ERRORS = 3
 WHOLE = Start(0, with_summary=False)
 """A run with full context is a continuation from the first boundary without its summary."""
@@ -20,6 +20,8 @@ WHOLE = Start(0, with_summary=False)
 class Inquiry:
     pair: Pair | None = None
     is_settled: bool = False
+    was_doomed: bool = False
+    """Whether nothing went well from the last boundary, so that a summary could do no visible harm."""
     reruns: int = 0
     repeats: list[bool] = field(default_factory=list)
     """For each rerun from a start that had been run before, whether it went the same way word for word."""
@@ -62,6 +64,8 @@ def _inquire(suspect: Suspect, live: Live, inquiry: Inquiry, steady: bool, forks
         runs.append((start, run))
         suspicion.observe(start, suspect.went_well(run))
     inquiry.is_settled = suspicion.is_settled
+    last = [run for start, run in runs if start.boundary == len(costs) - 1]
+    inquiry.was_doomed = forks and not any(map(suspect.is_example, last))
     if suspicion.culprit is not None:
         inquiry.pair = _pair(suspect, runs, suspicion.culprit, forks)
     return True

@@ -14,27 +14,42 @@ REPEATS_IF_STEADY = 5
 
 
 def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) -> Collected:
-    version, workers, found = workspace.versions.get(), workspace.config.concurrency, Collected()
+    found = Collected()
+    suspects = _run_both_ways(live, workspace, live.tasks, "0", found)
+    doomed = _confirm(Docket(suspects, exhaustive), live, workspace.config.concurrency, found)
+    if exhaustive:
+        # A run that the agent had already spoiled says nothing about its later boundaries.
+        tasks = sorted(doomed - {pair.task for pair in found.pairs})
+        suspects = _run_both_ways(live, workspace, tasks, "again", found)
+        _confirm(Docket(suspects, exhaustive), live, workspace.config.concurrency, found)
+    # One boundary may be convicted on two charges.
+    first = {(pair.task, pair.at): pair for pair in reversed(found.pairs)}
+    found.pairs = [pair for pair in found.pairs if first[pair.task, pair.at] is pair]
+    return found
+
+
+def _run_both_ways(
+    live: Live, workspace: Workspace, tasks: list[str], sample: str, found: Collected
+) -> list[Suspect]:
+    version = workspace.versions.get()
     runs = parallel_map(
-        lambda task: (live.run(None, task, "0"), live.run(version.playbook, task, "0")),
-        live.tasks,
-        workers,
+        lambda task: (live.run(None, task, "0"), live.run(version.playbook, task, sample)),
+        tasks,
+        workspace.config.concurrency,
         "Running each task with full and with compressed context",
     )
     finished = [run.trajectory for sides in runs for run in sides if not run.error]
     workspace.trajectories.put(finished)
-    found.trajectories = {trajectory.id for trajectory in finished}
-    suspects: list[Suspect] = []
-    for task, (full, compressed) in zip(live.tasks, runs, strict=True):
+    found.trajectories |= {trajectory.id for trajectory in finished}
+    for task, (full, compressed) in zip(tasks, runs, strict=True):
         found.errors += [f"task {task}: {run.error}" for run in (full, compressed) if run.error]
         found.boundaries += len(compressed.trajectory.compactions)
-        suspects += suspects_of(full, compressed, version)
-    found.add(_confirm(Docket(suspects, exhaustive), live, workers))
-    return found
+    return [suspect for full, compressed in runs for suspect in suspects_of(full, compressed, version)]
 
 
-def _confirm(docket: Docket[Suspect], live: Live, workers: int) -> Collected:
-    found = Collected()
+def _confirm(docket: Docket[Suspect], live: Live, workers: int, found: Collected) -> set[str]:
+    """Adds to `found`, and gives the tasks whose compressed run was doomed before its last boundary."""
+    doomed = set()
     repeats: list[bool] = []
     for batch in docket.batches():
         inquire = partial(confirm, live=live, steady=len(repeats) >= REPEATS_IF_STEADY and all(repeats))
@@ -44,13 +59,12 @@ def _confirm(docket: Docket[Suspect], live: Live, workers: int) -> Collected:
             found.judged(inquiry.pair, inquiry.is_settled)
             found.errors += inquiry.errors
             repeats += inquiry.repeats
+            if inquiry.was_doomed:
+                doomed.add(suspect.task)
             if inquiry.strayed and not found.notes:
                 found.notes.append(
                     f"Task {suspect.task} could not be forked: {inquiry.strayed}. Such tasks are repeated as "
                     "whole runs, which cost more and cannot prove which boundary did the harm."
                 )
     found.closed(docket.believed(), len(docket.waiting))
-    # One boundary may be convicted on two charges.
-    first = {(pair.task, pair.at): pair for pair in reversed(found.pairs)}
-    found.pairs = [pair for pair in found.pairs if first[pair.task, pair.at] is pair]
-    return found
+    return doomed

@@ -136,8 +136,8 @@ def _hear_step(replay: Replay, version: Version, step: Step) -> Collected:
         )
         found.judged(replayed.tallied(pair), True)
     elif wrong or has_lead:
-        is_reproduced = not wrong or any(not attempt.mistake for attempt in replayed.attempts[False])
-        found.judged(None, replayed.suspicion.is_settled and is_reproduced)
+        is_reproduced = any(not attempt.mistake for attempt in replayed.attempts[False])
+        found.judged(None, not wrong or (replayed.suspicion.is_settled and is_reproduced))
     return found
 
 

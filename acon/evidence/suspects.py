@@ -58,8 +58,7 @@ def suspects_of(full: Run, compressed: Run, version: Version) -> Iterator[Suspec
     # Even if the full run failed too, since that may have been the bad luck.
     if compressed.trajectory.failed:
         yield Suspect(full, compressed, version, "failure")
-    both_succeeded = full.trajectory.succeeded and compressed.trajectory.succeeded
     if compressed.usage.repeated_calls > full.usage.repeated_calls:
         yield Suspect(full, compressed, version, "repeated_calls")
-    elif both_succeeded and compressed.usage.steps >= full.usage.steps + EXTRA_STEPS:
+    elif compressed.usage.steps >= full.usage.steps + EXTRA_STEPS:
         yield Suspect(full, compressed, version, "steps")

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-SURE = 0.95
-CLEARED = 0.06
+SURE = 0.92
+CLEARED = 0.015
 HARM = 0.25
 """The share of runs taken to hold a harmful boundary, before anything is known."""
-LEAD = 3
+LEAD = 2
 """How much more is bet on a boundary that lost a value which the other side used."""
 HOPELESS = 0.15
-NOISY = {"before": (0.45, 0.7, 0.92), "after": (0.02, 0.15)}
+NOISY = {"before": (0.4, 0.6, 0.85), "after": (0.01, 0.12)}
 STEADY = {"before": (0.99,), "after": (0.01,)}
 
 
@@ -73,7 +73,8 @@ class Suspicion:
         def worth(start: Start) -> float:
             outcomes = [self._after(start, went_well) for went_well in (False, True)]
             left = sum(sum(after.values()) / total * _entropy(_shares(after).values()) for after in outcomes)
-            return (now - left) / costs[start.boundary]
+            # At full weight the price keeps it on cheap late starts, which cannot settle an early boundary.
+            return (now - left) / math.sqrt(costs[start.boundary])
 
         is_repeated = any(start.with_summary for start, _ in self.seen)
         is_sure = max(_shares(self._weights).values()) >= SURE
