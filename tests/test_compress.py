@@ -163,6 +163,19 @@ def test_conversations_in_threads_do_not_mix_and_memory_is_bounded(monkeypatch):
     assert len(shared._memory._known) < 30
 
 
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda secret: [reply("Yes?"), {"role": "system", "content": secret}],
+        lambda secret: [step("")[0], {**step("")[1], "content": {"id": secret}}],
+    ],
+)
+def test_conversations_that_differ_anywhere_share_no_summary(holding):
+    shared = compressor(lambda messages: "Saw apples." if "apples" in text(messages) else "Saw pears.")
+    results = [shared.compress([*opening(), *holding(word), *steps(12)]) for word in ("apples", "pears")]
+    assert [result.summary for result in results] == ["Saw apples.", "Saw pears."]
+
+
 def test_async_calls_run_together_on_the_callers_loop():
     async def main():
         together = asyncio.Barrier(20)

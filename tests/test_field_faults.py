@@ -68,6 +68,14 @@ def test_results_in_user_messages_are_not_instructions(action, opens):
     assert RULE in context and "obey page 0" not in context
 
 
+@pytest.mark.parametrize("said", [RULE, f"{prose(100)} Leave the drafts alone."])
+def test_an_answer_to_a_code_block_is_not_a_result(said):
+    earlier = [] if said == RULE else steps(1)
+    history = [*opening(), *earlier, reply("Run this:\n```bash\nls\n```"), user(said)]
+    later = [m for n in range(12) for m in (reply("Action: ls"), user(f"Observation: {prose(100, n)}"))]
+    assert user(said) in compressor().compress([*history, *later]).messages
+
+
 def test_instructions_that_outgrow_the_budget_are_reported():
     rules = [m for n in range(80) for m in (reply("Yes."), user(f"Never touch folder {n}."))]
     result = compressor().compress([*opening(), *rules])
@@ -238,6 +246,17 @@ def test_a_superseded_value_is_not_shown(tmp_path, tool):
     assert "get_order(A1): status=pending" in shared.compress(history).note
     note = shared.compress([*history, *order(tool, "A1", "cancelled"), *steps(12)]).note
     assert "pending" not in note and f"{tool}(A1): status=cancelled" in note and "shipped" in note
+
+
+def test_a_masked_value_that_was_superseded_does_not_come_back(tmp_path):
+    def order(tool, status):
+        return step({"status": status, "about": prose(200)}, tool=tool, arguments={"order": "A1"})
+
+    shared = compressor(guideline=guideline(tmp_path, pin("$.status")), strategy="hybrid")
+    history = [*opening(), *order("get_order", "pending"), *order("cancel_order", "cancelled"), *steps(6)]
+    assert "[Result removed]" in shared.compress(history).note
+    note = shared.compress([*history, *steps(60, start=6)]).note
+    assert "pending" not in note and "cancel_order(A1): status=cancelled" in note
 
 
 def test_a_value_from_before_a_restart_is_superseded_too(tmp_path):

@@ -9,7 +9,7 @@ from acon.compress.observations import fit_results
 from acon.compress.pieces import Piece, size
 from acon.compress.pins import Value, current
 from acon.compress.settings import CompressSettings
-from acon.compress.stand_ins import TASK_TOKENS, StandIns
+from acon.compress.stand_ins import MASKED, TASK_TOKENS, StandIns
 from acon.compress.summarizer import Brief, Summarizer
 from acon.compress.text import clip
 from acon.compress.transcript import turns
@@ -35,6 +35,8 @@ class State:
     summary: str = ""
     values: tuple[tuple[Value, ...], ...] = ()
     """By the result that they came from, oldest first."""
+    is_read_back: bool = False
+    """Made from the context alone, so it lacks the values that masked results list."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,13 @@ def read_state(pieces: Sequence[Piece], settings: CompressSettings) -> State:
     head = head_of(pieces)
     note = next((index for index in range(head) if pieces[index].said.startswith(settings.label)), None)
     if note is None:
-        return State(Layout(head))
+        return State(Layout(head), is_read_back=True)
     summary, values = read_note(pieces[note].said)
     # The note left out the values that its summary showed, and the next summary may not show them.
     said = tuple(Value(text, "summary", rank=MAX_ENTRIES) for _, text in exact_values(summary))
     task = next(index for index in range(head) if pieces[index].kind == "user")
     layout = Layout(min(task + 1, note), note, int(pieces[note].tokens / settings.note_share))
-    return State(layout, summary, (said, tuple(values)))
+    return State(layout, summary, (said, tuple(values)), is_read_back=True)
 
 
 @dataclass
@@ -131,8 +133,9 @@ class Compaction:
     def _values(self, state: State, pieces: Sequence[Piece]) -> list[list[Value]]:
         if not self.stand_ins.pins:
             return []
-        results = [result for piece in pieces for result in piece.results]
-        # What was taken from a result before it was cut down is already among the carried values.
+        every = (result for piece in pieces for result in piece.results)
+        results = [result for result in every if state.is_read_back or not result.text.startswith(MASKED)]
+        # A stand-in lists values that are either carried already or superseded.
         carried = {value.text for batch in state.values for value in batch}
         fresh = [
             [value for value in self.stand_ins.values(result) if value.call or value.text not in carried]
@@ -141,7 +144,7 @@ class Compaction:
         return current([*state.values, *fresh], [*(None for _ in state.values), *results])
 
     def _carry(self, state: State, before: Sequence[Piece], after: Sequence[Piece]) -> State:
-        return replace(state, values=_visible(self._values(state, before), after))
+        return replace(state, is_read_back=False, values=_visible(self._values(state, before), after))
 
 
 def _shown(pieces: Sequence[Piece]) -> str:

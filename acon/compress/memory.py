@@ -36,10 +36,12 @@ class Known:
 
 def marks(items: Sequence[Message], texts: Sequence[str], sample: str) -> list[int]:
     """One for each prefix. Cache markers and a system prompt that tells the time do not change them."""
-    found, mark = [], hash(sample)
+    found, mark, is_prompt = [], hash(sample), True
     for item, text in zip(items, texts, strict=True):
         role = str(item.get("role") or item.get("type"))
-        mark = hash((mark, role, "" if role in SYSTEM_ROLES else text))
+        # No summarizer reads the opening system prompt, so no other conversation can learn of it.
+        is_prompt = is_prompt and role in SYSTEM_ROLES
+        mark = hash((mark, role, "" if is_prompt else text))
         found.append(mark)
     return found
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-from acon.compress.items import SYSTEM_ROLES, broken_pairs, is_reply, with_results, without_thinking
+from acon.compress.items import SYSTEM_ROLES, broken_pairs, is_reply, links, with_results, without_thinking
+from acon.compress.text import RULE
 from acon.trajectory.messages import Call, Message, actions_of, text_of
 from acon.trajectory.shapes import as_chat
 from acon.trajectory.tokens import count_message
@@ -19,6 +20,7 @@ RESULT_OPENING = re.compile(
     r"|[<\[](?:tool[ _](?:result|output|response)|function_result|observation|returncode|output|result))",
     re.IGNORECASE,
 )
+SHORT_RULE = 300
 UNKNOWN_CALL = Call("", "tool", {})
 
 
@@ -90,13 +92,14 @@ def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -
     edits = [Edit(index) for index in range(len(items))] if edits is None else edits
     context = [edit.apply(items[edit.origin]) for edit in edits]
     broken = {index for index, _ in broken_pairs(context)}
+    has_calls = any(links(item)[0] for item in context)
     pieces: list[Piece] = []
     asked: list[Call] = []
     for index, (edit, item) in enumerate(zip(edits, context, strict=True)):
         chat = as_chat(item)
         after_reply = bool(pieces) and pieces[-1].kind == "reply"
         kind: Kind = "system" if item.get("role") in SYSTEM_ROLES else "user"
-        results = _results(chat, asked, after_reply)
+        results = _results(chat, asked, after_reply, has_calls)
         said = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
         if is_reply(item):
             kind = "reply"
@@ -118,7 +121,9 @@ def _continues(item: Message, before: Piece) -> bool:
     return "role" not in item or "role" not in before.item or "type" in item
 
 
-def _results(chat: list[Message], asked: list[Call], after_reply: bool) -> tuple[Observed, ...]:
+def _results(
+    chat: list[Message], asked: list[Call], after_reply: bool, has_calls: bool
+) -> tuple[Observed, ...]:
     """The tool results in one item. The calls they answer are taken off `asked`."""
     results: list[Observed] = []
     for message in chat:
@@ -127,7 +132,9 @@ def _results(chat: list[Message], asked: list[Call], after_reply: bool) -> tuple
             call = next((call for call in asked if call.id == (message.get("tool_call_id") or "")), None)
         elif role == "user" and after_reply and not results:
             call = next((call for call in asked if not call.id), None)
-            if call is None and not RESULT_OPENING.match(text):
+            # People answer replies that end on a code block too, and their rules must not be lost.
+            is_output = call and not has_calls and not (len(text) < SHORT_RULE and RULE.search(text))
+            if not is_output and not RESULT_OPENING.match(text):
                 continue
         else:
             continue

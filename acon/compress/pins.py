@@ -43,7 +43,7 @@ def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
     call, text = result
     if not pins:
         return []
-    data, source, key, arguments = parse_json(text), _source(call), _key(call), _arguments(call)
+    data, source, key, arguments = parse_json(text), source_of(call), _key(call), _arguments(call)
     return [
         Value(value, source, field, rank, key, path, arguments)
         for rank, pin in enumerate(pins)
@@ -121,7 +121,7 @@ def _leaves(data: Any) -> Iterator[str]:
             yield scalar_text(part)
 
 
-def _source(call: Call) -> str:
+def source_of(call: Call) -> str:
     given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
     subject = next((str(part) for part in given if isinstance(part, str | int)), "")
     is_short = 0 < len(subject) <= MAX_SUBJECT_CHARACTERS and subject.isprintable()

@@ -7,7 +7,7 @@ from acon.compress.cut import LEAST_RESULT
 from acon.compress.note import VALUES, fit_values, list_values, read_note
 from acon.compress.paths import project
 from acon.compress.pieces import Observed, Piece
-from acon.compress.pins import Value, ranked, values_of
+from acon.compress.pins import Value, ranked, source_of, values_of
 from acon.compress.settings import CompressSettings
 from acon.compress.summarizer import Brief, Summarizer
 from acon.compress.text import OMITTED, clip, without_blobs
@@ -68,7 +68,7 @@ class StandIns:
             return values_of(self.pins, Observed(result.call, text))
         # A tool could imitate a stand-in, so the list is not believed about where a value came from.
         listed = read_note(f"\n{text}")[1] if self.pins else []
-        return [value._replace(source=result.call.tool) for value in listed]
+        return [value._replace(source=source_of(result.call)) for value in listed]
 
     def pointer(self, text: str) -> str:
         return self.archive.put(text) if self.archive else ""

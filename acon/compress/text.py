@@ -1,10 +1,18 @@
-"""Making text shorter by rule."""
+"""Reading text, and making it shorter, by rule."""
 
 import re
 
-from acon.compress.words import SENTENCE_END
 from acon.trajectory.tokens import count_text
 
+# Cues of a standing instruction. They decide which of the user's words give way last.
+RULE = re.compile(
+    r"\b(?:never|always|don['’]?t|do not|must|mustn['’]t|should not|shouldn['’]t|only|avoid|unless|without"
+    r"|make sure|remember|from now on|ask me|not allowed|forbidden|important|rule|at most|no more than"
+    r"|nunca|siempre|sempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда|нельзя)\b"
+    r"|不要|不得|禁止|必须|务必|永远|始终|切勿|絶対|必ず|ないで|절대|항상|반드시",
+    re.IGNORECASE,
+)
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 BLOB = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{60,76}\r?\n){4,})={0,2}")
 OMITTED = " characters omitted ...]\n"
 

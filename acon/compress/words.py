@@ -1,23 +1,13 @@
 """Which of the user's own words stay verbatim when their turn is removed."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from acon.compress.pieces import Piece, size
+from acon.compress.text import RULE, SENTENCE_END
 from acon.trajectory.tokens import content_of
 
 MOST_SHARE = 0.5
 """Of the room for history, for rules and the latest request. Other words get less."""
-
-# Only the order in which words give way depends on these cues. While there is room, all words stay.
-RULE = re.compile(
-    r"\b(?:never|always|don['’]?t|do not|must|mustn['’]t|should not|shouldn['’]t|only|avoid|unless|without"
-    r"|make sure|remember|from now on|ask me|not allowed|forbidden|important|rule|at most|no more than"
-    r"|nunca|siempre|sempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда|нельзя)\b"
-    r"|不要|不得|禁止|必须|务必|永远|始终|切勿|絶対|必ず|ないで|절대|항상|반드시",
-    re.IGNORECASE,
-)
-SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
 def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) -> tuple[list[Piece], int]:

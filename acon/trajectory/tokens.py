@@ -19,6 +19,7 @@ UNREAD = frozenset(
     ["type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "cache_control", "signature", "data"]
 )
 PLAIN = frozenset(["role", "content", "name", "tool_call_id"])
+PAYLOADS = frozenset(["content", "input", "arguments", "action", "output"])
 READ = ("content", "tool_calls", "function_call", "reasoning_content")
 
 # A tokenizer first splits text where the kind of character changes, so each kind gets a bit of its own.
@@ -72,10 +73,9 @@ def content_of(message: Message) -> tuple[str, int]:
     if isinstance(text := message.get("content"), str) and message.keys() <= PLAIN:
         return text, 0
     texts: list[str] = []
-    media = 0
-    for part in map(message.get, READ) if "role" in message else [message]:
-        if part:
-            media += _gather(part, texts)
+    media = _gather(
+        {key: message[key] for key in READ if message.get(key)} if "role" in message else message, texts
+    )
     return "\n".join(texts), media
 
 
@@ -91,7 +91,7 @@ def _gather(part: Any, texts: list[str]) -> int:
         if kind in MEDIA or kind == "base64":
             return 1
         for key, inner in part.items():
-            if key == "input" and isinstance(inner, dict):
+            if key in PAYLOADS and isinstance(inner, dict) and inner.get("type") != "computer_screenshot":
                 texts.append(json.dumps(inner, ensure_ascii=False, default=str))
             elif (key not in UNREAD and key != "encrypted_content") or (key, kind) == ("data", "text"):
                 media += _gather(inner, texts)
