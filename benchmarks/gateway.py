@@ -80,8 +80,8 @@ def latency(label, server, model, folder):
     rows = [json.loads(line) for line in times.read_text().splitlines()][STEPS:]
     added = [through - straight for through, straight, _ in rows]
     print(
-        f"{label}: adds {median(added):.1f} ms at the median and {quantiles(added, n=20)[-1]:.1f} ms at the 95th "
-        f"percentile to {len(rows)} requests of {median(row[2] for row in rows) / 1000:.0f} KB"
+        f"{label}: adds {median(added):.1f} ms at the median and {quantiles(added, n=20)[-1]:.1f} ms at the "
+        f"95th percentile to {len(rows)} requests of {median(row[2] for row in rows) / 1000:.0f} KB"
     )
 
 
@@ -94,17 +94,18 @@ def mixing(server, model):
         return world.respond(request)
 
     server.respond = respond
-    tasks = [{"id": f"<{number}>", "code": f"code{number}"} for number in range(AT_ONCE)]
+    tasks = [{"id": f"task{number}x", "code": f"code{number}"} for number in range(AT_ONCE)]
     compressor, start = Compressor(Playbook(), model, 700), time.perf_counter()
     with Runner(
         AgentSpec(function="tests.rollout_world:agent", directory=ROOT), model, RolloutSettings(), AT_ONCE
     ) as runner:
         runs = parallel_map(lambda task: runner.run(task, compressor, sample=""), tasks, AT_ONCE)
+    seconds = time.perf_counter() - start
     texts = [*(str(run.trajectory) for run in runs), *map(str, server.requests)]
     mixed = sum(sum(task["id"] in text for task in tasks) != 1 for text in texts)
     print(
         f"{AT_ONCE} runs in flight together: {len(server.requests)} model requests, {mixed} requests or "
-        f"trajectories mixed, {sum(bool(run.error) for run in runs)} errors, {time.perf_counter() - start:.1f} s"
+        f"trajectories mixed, {sum(bool(run.error) for run in runs)} errors, {seconds:.1f} s"
     )
 
 

@@ -33,7 +33,8 @@ CALL = """
 import json, os, urllib.request
 body = json.dumps({"messages": [{"role": "user", "content": "Go."}]}).encode()
 headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers))
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, body, headers))
 """
 HANG = "sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait"
 
