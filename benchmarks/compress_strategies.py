@@ -1,6 +1,6 @@
 """Every strategy, and LangChain's middleware, on recorded tau-bench runs under the starter playbook.
 
-python -m benchmarks.compress_strategies CORPORA --model MODEL --runs 6 --journal FILE
+python -m benchmarks.compress_strategies CORPORA --model MODEL --runs 4 --journal FILE
 python -m benchmarks.compress_strategies CORPORA          # all runs, and only what needs no model
 """
 

@@ -138,6 +138,7 @@ def test_following_a_run_asks_the_same_whatever_the_pins(tmp_path):
         *opening(),
         *(m for n in range(30) for m in step({"id": f"A{n}00", "about": prose(90)}, arguments={"n": n})),
     ]
+    run[20:20] = step({"about": prose(900), "id": "B100", "more": prose(900)})
     points = boundaries(run, None, 1000)
     writers = Writer("One.", "Two.", "Three."), Writer("One.", "Two.", "Three.")
     bare = list(compressor(writers[0], guideline=guideline(tmp_path)).follow(run, None, points))

@@ -10,8 +10,8 @@ from acon.compress.pieces import Observed, Piece
 from acon.compress.pins import Value, ranked, source_of, values_of
 from acon.compress.settings import CompressSettings
 from acon.compress.summarizer import Brief, Summarizer
-from acon.compress.text import OMITTED, clip, without_blobs
-from acon.compress.transcript import turn, turns
+from acon.compress.text import OMITTED, clip
+from acon.compress.transcript import projected, turn, turns
 from acon.models.reply import ModelError
 from acon.playbook.entries import ANY_TOOL, Playbook
 from acon.playbook.render import observation_guideline
@@ -41,12 +41,13 @@ class StandIns:
         return min(piece, piece.with_results(texts), key=lambda either: either.tokens)
 
     def clipped(self, result: Observed, tokens: int) -> str:
+        """A summarizer will read it later, so pins change only the list at its end."""
         pointer = self._pointing("", result)
-        text, tokens = without_blobs(self._projected(result)), tokens - count_text(pointer)
-        if count_text(text) <= tokens:
-            return text + pointer
-        for_values = int(tokens * self._settings.note_share) if self.pins else 0
-        return self._with_values(result, clip(text, tokens - for_values) + pointer, for_values)
+        text = projected(result, self._playbook.of_kind("projection"))
+        if (spare := tokens - count_text(text + pointer)) < 0:
+            spare = int(tokens * self._settings.note_share)
+            text = clip(text, tokens - spare - count_text(pointer) - 1)
+        return self._with_values(result, text + pointer, spare)
 
     def on_arrival(self, pieces: Sequence[Piece], first: int, summarizer: Summarizer) -> list[Piece]:
         """With the large results shortened that the agent's model has not read yet, from index `first` on."""
