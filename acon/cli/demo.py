@@ -22,7 +22,7 @@ CONTEXT_BUDGET = 320
 RUNS = 48
 
 INTRODUCTION = """\
-A courier agent looks up a booking, tracks the parcel, and opens its locker with a password from the
+A courier agent looks up a booking, tracks the parcel, and opens its locker with a codeword from the
 booking. By then the booking has been summarized. {model} writes the summaries,
 reflects, curates and makes the courier's deciding call. Nothing is scripted, so results vary."""
 TINY_CAVEAT = """

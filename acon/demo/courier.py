@@ -29,16 +29,16 @@ EVENTS = ("was scanned at", "was weighed at", "waited at", "was put on a van at"
 LEGS = 3
 EVENTS_PER_LEG = 7
 
-SYSTEM = """You are a courier. Open the locker with the password from the booking.
-Example: after `password: acorn`, reply {"tool": "open_locker", "arguments": {"password": "acorn"}}"""
+SYSTEM = """You are a courier. Open the locker with the codeword from the booking.
+Example: after `codeword: acorn`, reply {"tool": "open_locker", "arguments": {"codeword": "acorn"}}"""
 OPEN_LOCKER = {
     "type": "function",
     "function": {
         "name": "open_locker",
         "parameters": {
             "type": "object",
-            "properties": {"password": {"type": "string", "maxLength": 16}},
-            "required": ["password"],
+            "properties": {"codeword": {"type": "string", "maxLength": 16}},
+            "required": ["codeword"],
             "additionalProperties": False,
         },
     },
@@ -51,24 +51,24 @@ def make_tasks(seed: int, count: int) -> list[Task]:
 
 def agent(task: Task, chat: Chat) -> float:
     rng = random.Random(task["id"])
-    password, goods = rng.choice(WORDS), rng.choice(GOODS)
+    codeword, goods = rng.choice(WORDS), rng.choice(GOODS)
     messages = [
         {"role": "system", "content": SYSTEM},
         {"role": "user", "content": f"Fetch my parcel of {goods} from its locker."},
     ]
-    for number, (tool, arguments, result) in enumerate(_lookups(rng, goods, password)):
+    for number, (tool, arguments, result) in enumerate(_lookups(rng, goods, codeword)):
         messages += _step(f"call_{number}", tool, arguments, result)
     reply = chat(messages, tools=[OPEN_LOCKER], tool_choice="required", temperature=0, max_tokens=48)
-    return float(any(call.arguments == {"password": password} for call in calls_of(reply)))
+    return float(any(call.arguments == {"codeword": codeword} for call in calls_of(reply)))
 
 
-def _lookups(rng: random.Random, goods: str, password: str) -> Iterator[tuple[str, dict[str, Any], str]]:
-    booking = {"contents": goods, "kilos": rng.randint(1, 9), "password": password, "paid": True}
+def _lookups(rng: random.Random, goods: str, codeword: str) -> Iterator[tuple[str, dict[str, Any], str]]:
+    booking = {"contents": goods, "kilos": rng.randint(1, 9), "codeword": codeword, "paid": True}
     yield "get_booking", {"contents": goods}, json.dumps(booking)
     for leg in range(1, LEGS + 1):
         events = (f"It {rng.choice(EVENTS)} {rng.choice(PLACES)}." for _ in range(EVENTS_PER_LEG))
         yield "track", {"leg": leg}, " ".join(events)
-    yield "go_to_locker", {}, "The locker asks for the password."
+    yield "go_to_locker", {}, "The locker asks for the codeword."
 
 
 def _step(call_id: str, tool: str, arguments: dict[str, Any], result: str) -> list[Message]:

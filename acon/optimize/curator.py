@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import dspy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from acon.models.model import Model
 from acon.optimize.offers import Offer
@@ -18,7 +18,9 @@ NEW_SECTION = "Lessons"
 
 
 class Edit(BaseModel):
-    feedback: list[int]
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
+    feedback: list[int] = []
     op: Literal["add", "update", "merge", "remove"]
     ids: list[str] = []
     section: str = ""

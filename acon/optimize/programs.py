@@ -7,6 +7,8 @@ from typing import Any
 
 import dspy
 from dspy import lm15
+from pydantic import create_model
+from pydantic.json_schema import GenerateJsonSchema
 
 from acon.errors import AconError
 from acon.files import read_text
@@ -15,26 +17,21 @@ from acon.models.reply import BadReplyError, ModelError
 
 EXAMPLES = Path(__file__).with_name("examples")
 LOCAL_REPLY_TOKENS = 500
+LOCAL_NUMBERS = 20
+LOCAL_ITEMS = 3
 ATTEMPTS = 2
 
 
 class Engine:
-    """Only local models are held to a schema: small ones need it, and hosted ones vary in support."""
-
-    def __init__(self, model: Model, sample: str) -> None:
+    def __init__(self, model: Model, sample: str, params: dict[str, Any]) -> None:
         self._model = model
         self._sample = sample
-        self.supports_response_schema = model.settings.is_local
-        self.supported_params = {"response_format"} if model.settings.is_local else set()
+        self._params = params
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         turns = [{"role": message.role, "content": message.text} for message in request.messages]
-        params: dict[str, Any] = {}
-        if shape := request.config.response_format:
-            schema = {"type": "json_schema", "json_schema": {"schema": shape["schema"]}}
-            params = {"response_format": schema, "max_tokens": LOCAL_REPLY_TOKENS, "temperature": 0.2}
         messages = [{"role": "system", "content": request.system}, *turns]
-        text = self._model.complete(messages, sample=self._sample, **params).whole_text()
+        text = self._model.complete(messages, sample=self._sample, **self._params).whole_text()
         # DSPy repairs broken JSON, and would pass off the first half of an answer as the whole.
         if text.count("{") != text.count("}") and not text.rstrip("`\n ").endswith("}"):
             raise BadReplyError("the reply broke off inside its JSON")
@@ -47,6 +44,7 @@ class Program(dspy.Module):  # type: ignore[misc]
     def __init__(self, signature: Any, model: Model) -> None:
         super().__init__()
         self._model = model
+        self._params = _held_to_schema(signature) if model.settings.is_local else {}
         self.predict = dspy.Predict(signature)
         if (examples := EXAMPLES / f"{signature.__name__.lower()}.json").exists():
             self.predict.demos = json.loads(read_text(examples))
@@ -55,7 +53,7 @@ class Program(dspy.Module):  # type: ignore[misc]
         """Raises ModelError where the model gives nothing usable."""
         problem = None
         for attempt in range(ATTEMPTS):
-            engine = Engine(self._model, f"{sample}/{attempt}")
+            engine = Engine(self._model, f"{sample}/{attempt}", self._params)
             lm = dspy.BaseLM(self._model.settings.model, engine=engine, cache=False, num_retries=0)
             try:
                 with dspy.context(lm=lm, adapter=dspy.JSONAdapter(), disable_history=True):
@@ -67,6 +65,25 @@ class Program(dspy.Module):  # type: ignore[misc]
                     raise error.__cause__ if isinstance(error.__cause__, AconError) else error from None
                 problem = error.__cause__
         raise problem or ModelError("no attempt was made")
+
+
+class BoundedLists(GenerateJsonSchema):
+    """A small model that starts a list may never end it."""
+
+    def list_schema(self, schema: Any) -> dict[str, Any]:
+        described = super().list_schema(schema)
+        is_numbers = described["items"].get("type") == "integer"
+        return {**described, "maxItems": LOCAL_NUMBERS if is_numbers else LOCAL_ITEMS}
+
+
+def _held_to_schema(signature: Any) -> dict[str, Any]:
+    """Only for local models: small ones need it, and hosted ones vary in their support."""
+    outputs: dict[str, Any] = {
+        name: (field.annotation, ...) for name, field in signature.output_fields.items()
+    }
+    schema = create_model("Answer", **outputs).model_json_schema(schema_generator=BoundedLists)
+    shape = {"type": "json_schema", "json_schema": {"schema": schema}}
+    return {"response_format": shape, "max_tokens": LOCAL_REPLY_TOKENS, "temperature": 0.2}
 
 
 def numbered(lines: Sequence[str]) -> str:
