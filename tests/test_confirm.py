@@ -110,7 +110,7 @@ def test_an_outage_is_an_error_and_no_pair(server, collect, answered):
 
 def test_noise_is_seldom_convicted_and_harm_is_placed():
     def culprit(seed, harmful):
-        draw, suspicion = random.Random(seed), Suspicion(3)
+        draw, suspicion = random.Random(seed), Suspicion(3, exhaustive=True)
         while not suspicion.is_settled and len(suspicion.seen) < 40:
             start = suspicion.next_start([12, 8, 4])
             is_harmed = harmful is not None and start >= Start(harmful, with_summary=True)

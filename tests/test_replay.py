@@ -72,6 +72,15 @@ def test_a_step_that_full_context_does_not_reproduce_is_no_failure(acon, server,
     assert "the model that wrote them" in ran.err
 
 
+def test_the_wrong_model_is_not_asked_for_ever(acon, server, replaying):
+    server.respond = acting(lambda reply, _: calling("dance", {}))
+    found = acon("collect", write_logs(Path("logs.jsonl"), 80), "--json").json
+    assert found["suspects"]["untried"] > found["suspects"]["unsettled"] >= 24
+    assert (
+        sum(request["model"] == "agent" for request in server.requests) == 3 * found["suspects"]["unsettled"]
+    )
+
+
 def test_a_lost_value_that_the_agent_does_without_is_dropped(acon, server, replaying):
     right = calling("fetch", {"shelf": scripted.script(TRAINING[0])[0]})
     server.respond = acting(lambda reply, _: right if "fetch" in str(reply) else reply)

@@ -40,7 +40,7 @@ FATES: dict[Fate, str] = {
     "alike": "kept for losing the same field as those",
     "cleared": "dropped as noise",
     "unsettled": "dropped as unclear",
-    "untried": "not tried (held out, or more of the same: see --exhaustive)",
+    "untried": "not tried, as held out or not needed (see --exhaustive)",
 }
 
 

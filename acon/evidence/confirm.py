@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from acon.evidence.live import Live
 from acon.evidence.pairs import Pair
@@ -10,7 +11,8 @@ from acon.evidence.suspicion import Start, Suspicion
 from acon.rollout.runner import Run
 from acon.trajectory.messages import render
 
-MAX_RERUNS = 40
+MAX_RERUNS = 20
+MAX_RERUNS_IF_EXHAUSTIVE = 40
 MAX_ERRORS = 3
 WHOLE = Start(0, with_summary=False)
 """A run with full context is a continuation from the first boundary without its summary."""
@@ -30,22 +32,26 @@ class Inquiry:
     """Why forks could not be used, if they could not."""
 
 
-def confirm(suspect: Suspect, live: Live, *, steady: bool) -> Inquiry:
+def confirm(suspect: Suspect, live: Live, *, steady: bool, exhaustive: bool) -> Inquiry:
     inquiry = Inquiry()
-    if not (suspect.compressed.trajectory.compactions and _inquire(suspect, live, inquiry, steady, True)):
-        _inquire(suspect, live, inquiry, steady, False)
+    inquire = partial(_inquire, suspect, live, inquiry, steady=steady, exhaustive=exhaustive)
+    if not (suspect.compressed.trajectory.compactions and inquire(forks=True)):
+        inquire(forks=False)
     return inquiry
 
 
-def _inquire(suspect: Suspect, live: Live, inquiry: Inquiry, steady: bool, forks: bool) -> bool:
+def _inquire(
+    suspect: Suspect, live: Live, inquiry: Inquiry, *, steady: bool, exhaustive: bool, forks: bool
+) -> bool:
     """False if the agent cannot be forked. Whole runs are like forks of a run with one boundary."""
     costs = _costs(suspect.compressed) if forks else [1]
-    suspicion = Suspicion(len(costs), _lead(suspect, forks), steady=steady)
+    suspicion = Suspicion(len(costs), _lead(suspect, forks), steady=steady, exhaustive=exhaustive)
+    most = MAX_RERUNS_IF_EXHAUSTIVE if exhaustive else MAX_RERUNS
     runs = [(WHOLE, suspect.full), (Start(len(costs) - 1, with_summary=True), suspect.compressed)]
     # A wasteful run was picked for differing from the full run, which therefore proves nothing.
     if suspect.charge == "failure":
         suspicion.observe(WHOLE, suspect.went_well(suspect.full))
-    while not suspicion.is_settled and inquiry.reruns < MAX_RERUNS and len(inquiry.errors) < MAX_ERRORS:
+    while not suspicion.is_settled and inquiry.reruns < most and len(inquiry.errors) < MAX_ERRORS:
         start = suspicion.next_start(costs)
         # Named by its start, so that two inquiries into one run share their reruns.
         sample = f"confirm {tuple(start)} {sum(place == start for place, _ in runs)} {len(inquiry.errors)}"

@@ -16,6 +16,8 @@ ENOUGH_OF_A_FIELD = 3
 ENOUGH_OF_A_CAUSE = 8
 """Pairs that point at no field may share a cause and still hold different lessons."""
 MOST_TRIED = 40
+PATIENCE = 24
+"""After this many suspects in a row that come to nothing, the rest are left."""
 RELIABLE = 0.75
 """The share of a field's suspects that must have been confirmed for the rest to be believed."""
 
@@ -36,6 +38,9 @@ class Docket(Generic[S]):
     waiting: list[S]
     exhaustive: bool = False
     """Whether to confirm them all, whatever it costs."""
+    long_shots: bool = False
+    """Whether suspects without a draft are so costly that they are tried only when little else is found."""
+    _in_vain: int = 0
     _tried: Counter[tuple[str, ...]] = field(default_factory=Counter)
     _confirmed: Counter[tuple[str, ...]] = field(default_factory=Counter)
 
@@ -45,12 +50,23 @@ class Docket(Generic[S]):
         has_training = not all(is_heldout(suspect.task) for suspect in self.waiting)
         self.waiting.sort(key=lambda suspect: (not suspect.draft, not (suspect.draft and suspect.draft.lost)))
         size = FIRST_BATCH
-        while batch := self._take(size, lambda s: not (has_training and is_heldout(s.task))):
+
+        def is_useful(suspect: S) -> bool:
+            return self._in_vain < PATIENCE and not (has_training and is_heldout(suspect.task))
+
+        def is_likely(suspect: S) -> bool:
+            return is_useful(suspect) and not (self.long_shots and suspect.draft is None)
+
+        def is_last_resort(suspect: S) -> bool:
+            return is_useful(suspect) and self._confirmed.total() < ENOUGH_OF_A_FIELD
+
+        while batch := self._take(size, is_likely) or self._take(size, is_last_resort):
             yield batch
-            size *= 2
+            size = 2 * size if self.exhaustive else min(2 * size, PATIENCE // 2)
 
     def record(self, suspect: S, confirmed: Pair | None) -> None:
         self._tried[_source(suspect)] += 1
+        self._in_vain = 0 if confirmed else self._in_vain + 1
         if confirmed and (confirmed.source == _source(suspect) or not _names_field(suspect)):
             self._confirmed[_source(suspect)] += 1
 

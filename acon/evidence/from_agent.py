@@ -16,7 +16,9 @@ REPEATS_IF_STEADY = 5
 def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) -> Collected:
     found = Collected()
     suspects = _run_both_ways(live, workspace, live.tasks, "0", found)
-    doomed = _confirm(Docket(suspects, exhaustive), live, workspace.config.concurrency, found)
+    doomed = _confirm(
+        Docket(suspects, exhaustive, long_shots=True), live, workspace.config.concurrency, found
+    )
     if exhaustive:
         # A run that the agent had already spoiled says nothing about its later boundaries.
         tasks = sorted(doomed - {pair.task for pair in found.pairs})
@@ -52,7 +54,8 @@ def _confirm(docket: Docket[Suspect], live: Live, workers: int, found: Collected
     doomed = set()
     repeats: list[bool] = []
     for batch in docket.batches():
-        inquire = partial(confirm, live=live, steady=len(repeats) >= REPEATS_IF_STEADY and all(repeats))
+        steady = len(repeats) >= REPEATS_IF_STEADY and all(repeats)
+        inquire = partial(confirm, live=live, steady=steady, exhaustive=docket.exhaustive)
         inquiries = parallel_map(inquire, batch, workers, "Running suspect pairs again")
         for suspect, inquiry in zip(batch, inquiries, strict=True):
             docket.record(suspect, inquiry.pair)

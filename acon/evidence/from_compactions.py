@@ -1,13 +1,16 @@
 """Pairs from compactions that really happened: what the agent fetched again, or redid, after its summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from acon.evidence.matching import holds
 from acon.evidence.needs import NeedFinder, lost_needs
 from acon.evidence.pairs import ACTION_CHARS, MAX_SOURCES, Pair, clip, make_pair
 from acon.evidence.parting import context_after
 from acon.evidence.repeats import Repeat, find_repeats
 from acon.trajectory.messages import Message, render
 from acon.trajectory.records import Trajectory
+
+TARGET_CHARS = 120
 
 
 def compaction_pairs(run: Trajectory) -> Iterator[Pair]:
@@ -20,7 +23,10 @@ def compaction_pairs(run: Trajectory) -> Iterator[Pair]:
             continue
         worst = sorted(repeats, key=lambda repeat: -repeat.tokens)[:MAX_SOURCES]
         reused = finder.reused(compaction.kept_from, compaction.at, until)
-        lost = lost_needs(reused, context_after(run, compaction))
+        # Of the values that the summary lacks, those that the agent got back in this way.
+        came_back = "\n".join(render(run.messages[repeat.position]) for repeat in worst)
+        missing = lost_needs(reused, context_after(run, compaction))
+        lost = [need for need in missing if need.used_at > worst[0].position and holds(came_back, need.value)]
         step = max(
             (at for at in range(worst[0].position) if run.messages[at]["role"] == "assistant"), default=0
         )
@@ -37,8 +43,8 @@ def compaction_pairs(run: Trajectory) -> Iterator[Pair]:
             compressed_id=run.id,
             compressed_step=step,
         )
-        known = "\n".join([*_known(run.messages, worst), *[pair.full.context] * bool(lost)])
-        calls = "\n".join(f"{repeat.kind}: {repeat.tool}({clip(repeat.target, 100)})" for repeat in worst)
+        known = "\n".join(_known(run.messages[repeat.position], repeat) for repeat in worst)
+        calls = "\n".join(f"{repeat.kind}: {_call(repeat)}" for repeat in worst)
         yield pair.model_copy(
             update={
                 "full": pair.full.model_copy(update={"context": known}),
@@ -47,6 +53,10 @@ def compaction_pairs(run: Trajectory) -> Iterator[Pair]:
         )
 
 
-def _known(messages: Sequence[Message], repeats: Sequence[Repeat]) -> Iterator[str]:
+def _known(result: Message, repeat: Repeat) -> str:
     """What came back a second time is what the removed turns held."""
-    return (f"{repeat.tool}: {clip(render(messages[repeat.position]), ACTION_CHARS)}" for repeat in repeats)
+    return f"{_call(repeat)}: {clip(' '.join(render(result).split()), ACTION_CHARS)}"
+
+
+def _call(repeat: Repeat) -> str:
+    return f"{repeat.tool}({clip(repeat.target, TARGET_CHARS)})"

@@ -8,7 +8,7 @@ from acon.evidence.collected import Collected
 from acon.evidence.docket import Docket
 from acon.evidence.pairs import ACTION_CHARS, Pair, clip, make_pair
 from acon.evidence.parting import context_after
-from acon.evidence.replay import Attempt, Probe, Probed, Replay
+from acon.evidence.replay import TRIES_TO_REPRODUCE, Attempt, Probe, Probed, Replay
 from acon.evidence.retention import Check, check, retention_pair
 from acon.evidence.split import is_heldout
 from acon.evidence.suspicion import Start, Suspicion
@@ -170,10 +170,14 @@ def _replay(
     for _ in range(MAX_TRIES):
         tries = replayed.attempts[start.with_summary]
         seen = context if start.with_summary else run.messages[:position]
-        tries.append(replay.attempt(run, position, seen, f"{'full ' * (not start.with_summary)}{len(tries)}"))
+        # The first of each side is the draw that `Replay.measure` will make, so it is paid for once.
+        sample = f"full {len(tries)}" if not start.with_summary else f"confirm {len(tries)}" if tries else "0"
+        tries.append(replay.attempt(run, position, seen, sample))
         suspicion.observe(start, (tries[-1].mistake is None) == was_right)
+        without = [well for start, well in suspicion.seen if not start.with_summary]
+        is_hopeless = len(without) == TRIES_TO_REPRODUCE and not any(without)
         # If the very first try with the summary goes well, there is nothing to explain.
-        if suspicion.is_settled or suspicion.seen[0][1]:
+        if suspicion.is_settled or suspicion.seen[0][1] or is_hopeless:
             break
-        start = suspicion.next_start([1])
+        start = suspicion.next_start([1]) if any(without) else Start(0, with_summary=False)
     return replayed

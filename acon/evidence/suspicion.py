@@ -11,7 +11,9 @@ from itertools import product
 from typing import NamedTuple
 
 SURE = 0.92
-CLEARED = 0.015
+CLEARED = 0.06
+CLEARED_IF_EXHAUSTIVE = 0.015
+"""Suspicion this low is dropped. Lower finds more harm, and spends more on noise."""
 HARM = 0.25
 """The share of runs taken to hold a harmful boundary, before anything is known."""
 LEAD = 2
@@ -43,12 +45,15 @@ class Story(NamedTuple):
 
 
 class Suspicion:
-    def __init__(self, boundaries: int, lead: int | None = None, *, steady: bool = False) -> None:
+    def __init__(
+        self, boundaries: int, lead: int | None = None, *, steady: bool = False, exhaustive: bool = False
+    ) -> None:
         """A `steady` agent has been seen to repeat itself word for word."""
         rates = STEADY if steady else NOISY
         stories = (Story(*s) for s in product(range(2 * boundaries + 1), rates["before"], rates["after"]))
         self._weights = {story: _prior(story, boundaries, lead) for story in stories}
         self._starts = [Start(*start) for start in product(range(boundaries), (False, True))]
+        self._cleared = CLEARED_IF_EXHAUSTIVE if exhaustive else CLEARED
         self.seen: list[tuple[Start, bool]] = []
 
     def observe(self, start: Start, went_well: bool) -> None:
@@ -64,7 +69,7 @@ class Suspicion:
 
     @property
     def is_settled(self) -> bool:
-        return self.culprit is not None or _shares(self._weights)[None] >= 1 - CLEARED
+        return self.culprit is not None or _shares(self._weights)[None] >= 1 - self._cleared
 
     def next_start(self, costs: Sequence[float]) -> Start:
         """The start that tells most for its price, given what a continuation from each boundary costs."""
