@@ -162,7 +162,7 @@ def logged_call(messages, answer):
 
 def test_a_request_log_is_joined_into_runs(read):
     other = [CHAT[0], *step(2), reply("Failed.")]
-    calls = [logged_call(run[:at], run[at]) for at in (1, 3) for run in (CHAT, other)]
+    calls = [logged_call(run[:at], run[at]) | {"success": True} for at in (1, 3) for run in (CHAT, other)]
     assert [run.messages for run in read(*calls)] == [CHAT, other]
 
 
@@ -219,6 +219,14 @@ def test_a_half_written_last_line_costs_only_that_line(tmp_path, length):
     reading = read_logs([path])
     assert [len(run.messages) for run in reading] == [length]
     assert reading.skipped[0].reason == f"in part: line {length + 1} is not valid JSON"
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_stray_output_between_lines_costs_nothing(tmp_path, place):
+    lines = [json.dumps(row) for row in SESSION]
+    lines.insert(place, "Warning: low disk\nWarning: again")
+    (tmp_path / "log").write_text("\n".join(lines))
+    assert [len(run.messages) for run in read_logs([tmp_path])] == [3]
 
 
 def test_a_bad_record_costs_only_that_record(tmp_path):

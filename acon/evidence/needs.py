@@ -3,6 +3,7 @@
 import json
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from acon.trajectory.messages import Message, ToolSchema, actions_of, observatio
 from acon.trajectory.values import exact_values, fields_of
 
 FAILED_COMMAND = re.compile(r"(?:returncode|exit(?:ed with)?[ _]code)\W{1,3}[1-9]", re.IGNORECASE)
+_WORDS_ONLY = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 
 
 class Need(Record):
@@ -53,7 +55,6 @@ class NeedFinder:
         self._actions = [actions_of(message) for message in messages]
         self._results = {result.position: result for result in observations(messages)}
         self._texts = [render(message) for message in messages]
-        self._lowered = [text.lower() for text in self._texts]
         self._fixed = [i for i, m in enumerate(messages) if m.get("role") in ("system", "developer")]
         self._first_mentions: dict[str, int | None] = {}
         self._first_action = next((i for i, calls in enumerate(self._actions) if calls), 0)
@@ -69,7 +70,7 @@ class NeedFinder:
         self, kept_from: int, at: int, until: int | None, even_if_shown_again: bool
     ) -> Iterator[Need]:
         seen = set()
-        known = [*range(kept_from, at), *(i for i in self._fixed if i < kept_from)]
+        kept = [range(kept_from, at), *(range(i, i + 1) for i in self._fixed if i < kept_from)]
         for position, tool, passed in self._uses(at, len(self._messages[:until])):
             value = passed.value
             # One file is one need, whether its path is given whole or from the working folder.
@@ -79,7 +80,9 @@ class NeedFinder:
             seen.add(name)
             # If the agent is the first to say it after the boundary, it can only have come from the span.
             first = None if even_if_shown_again else self._first(value, range(at, position))
-            if (first is not None and not self._is_reply(first)) or self._first(value, known) is not None:
+            if first is not None and not self._is_reply(first):
+                continue
+            if any(self._first(value, positions) is not None for positions in kept):
                 continue
             source, path = self._source(passed, kept_from)
             if source is not None and not holds(self._schemas, value):
@@ -131,11 +134,26 @@ class NeedFinder:
             return None, ""
         return self._first(passed.value, range(kept_from - 1, -1, -1)), ""
 
-    def _first(self, value: str, positions: Sequence[int]) -> int | None:
-        # Every form of a value holds this much of it, but for dates and numbers. Testing it first is cheap.
-        part = last_part(value).lstrip("#").lower() if value.strip("0123456789.-") else ""
-        likely = (i for i in positions if part in self._lowered[i])
-        return next((i for i in likely if holds(self._texts[i], value)), None)
+    def _first(self, value: str, positions: range) -> int | None:
+        # Every form of a value has the words of its last part, but for dates and numbers.
+        words = _words(last_part(value)) if value.strip("0123456789.-") else []
+        likely = min((self._index.get(word, []) for word in words), key=len) if words else None
+        if likely is not None:
+            likely = [i for i in likely[:: positions.step] if i in positions]
+        return next(
+            (i for i in (positions if likely is None else likely) if holds(self._texts[i], value)), None
+        )
+
+    @cached_property
+    def _index(self) -> dict[bytes, list[int]]:
+        """The messages that hold each word, so that a run is not scanned again for each value."""
+        index = defaultdict(list)
+        for position, text in enumerate(self._texts):
+            # In JSON text, the first word of a line follows the letter of `\n`.
+            lines = text.replace("\\n", " ").replace("\\t", " ") if "\\" in text else ""
+            for word in {*_words(text), *_words(lines)}:
+                index[word].append(position)
+        return index
 
     @cached_property
     def _schemas(self) -> str:
@@ -157,3 +175,7 @@ class NeedFinder:
             for field in fields_of(parse_json(result.text.strip())):
                 places.setdefault(field.value, []).append((position, field.path))
         return places
+
+
+def _words(text: str) -> list[bytes]:
+    return text.encode("ascii", "replace").translate(_WORDS_ONLY).split()

@@ -100,7 +100,9 @@ def _rows(text: str, path: Path) -> Iterator[tuple[str, Row]]:
         return
     try:
         documents = [("", json.loads(text))]
-    except ValueError:
+    except ValueError as whole:
+        if text.lstrip().partition("\n")[0].rstrip()[-1:] in "{[":
+            raise AconError(f"{path} is not valid JSON ({whole}). Correct it, or save it as CSV.") from None
         documents = []
         for number, line in enumerate(text.split("\n"), 1):
             try:

@@ -88,13 +88,10 @@ class LogFile:
         if head.lstrip()[:1] not in b"{[" and b'\n{"' not in head:
             raise Unreadable(NOT_A_LOG)
         head += _checked(file.readline(MAX_JSON_BYTES + 1))
-        first, _, rest = head.strip().partition(b"\n")
-        following = (rest.lstrip() or file.peek(1).lstrip())[:1]
-        if first.rstrip()[-1:] not in b"[{,:" and following in (b"{", b"["):
-            yield from self._lines(BytesIO(head), file)
-        else:
-            del first, rest
+        if _is_one_document(head, file):
             yield from self._documents(_checked(head + file.read(MAX_JSON_BYTES + 1)))
+        else:
+            yield from self._lines(BytesIO(head), file)
 
     def _lines(self, *parts: BytesIO | BufferedReader) -> Iterator[Any]:
         number = 0
@@ -145,6 +142,13 @@ class _Counted(RawIOBase):
         if self._packed and self.count > GZIP_ALLOWANCE + MAX_GZIP_RATIO * self._packed.count:
             raise Unreadable(f"expands to more than {MAX_GZIP_RATIO} times its size. Unpack it first")
         return size
+
+
+def _is_one_document(head: bytes, file: BufferedReader) -> bool:
+    """Whether the first line opens a value that later lines go on with, or is all there is."""
+    first, _, rest = head.strip().partition(b"\n")
+    following = (rest.lstrip() or file.peek(1).lstrip())[:1]
+    return first[:1] in b"{[" and (first.rstrip()[-1:] in b"[{,:" or following in b",]}")
 
 
 def _checked(data: bytes) -> bytes:

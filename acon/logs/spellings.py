@@ -35,7 +35,9 @@ YES |= {"correct", "solved", "ok"}
 NO = {"false", "no", "n", "f", "off", "fail", "failed", "failure", "unresolved", "notresolved", "incorrect"}
 NO |= {"unsolved", "unsuccessful", "wrong"}
 _FULL_WORDS = {*FULL, "none", "baseline", "nocompression", "raw", "0"}
-_COMPRESSED_WORD = re.compile(r"(compress|compact|summar|mask|truncat|slidingwindow).*")
+_COMPRESSED_WORD = re.compile(
+    r"(compress|compact)[a-z]{0,12}|summar(y|i[sz]ed)|mask(ed)?|truncated|slidingwindow"
+)
 
 
 @lru_cache(maxsize=4096)

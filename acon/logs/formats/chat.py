@@ -103,15 +103,18 @@ def _described(row: Row, is_call: bool) -> Run:
         if isinstance(row.get(key), dict):
             named = by_name(row[key]) | named
     task = by_name(row["task"]) if isinstance(row.get("task"), dict) else {}
-    # The id of a logged call is that call's alone.
-    own_id = "" if is_call and spellings.reward_of(named) is None else text_at(named, ["id"])
     task_id = text_at(named, spellings.TASK) or text_at(task, ["id", "name"]) or text_at(named, ["task"])
+    # In a log of calls, `id` and `success` are about the one call.
+    reward = (
+        spellings.reward_of(named) if task_id or not is_call else spellings.as_reward(named.get("reward"))
+    )
+    own_id = "" if is_call and reward is None else text_at(named, ["id"])
     return Run(
         task=task_id or own_id,
         name=text_at(named, spellings.SESSION if is_call else spellings.RUN),
         alias=own_id,
         trial=text_at(named, spellings.TRIAL),
-        reward=spellings.reward_of(named),
+        reward=reward,
         compressed=bool(spellings.compressed_of(named)),
         fields={name: value for name in FIELDS if (value := text_at(task | named, [name]))},
     )
