@@ -49,7 +49,7 @@ def respond(request):
 def test_a_stopped_run_goes_on_to_the_same_figures(server, tmp_path, capsys, monkeypatch):
     server.respond = respond
     (doc := tmp_path / "page.md").write_text("Before\n<!-- live -->\nNot run.\n<!-- end -->\nAfter\n")
-    size = ["--tasks", "10", "--test-tasks", "2", "--model", "openai/m", "--api-base", server.url, "--json"]
+    size = ["--tasks", "12", "--test-tasks", "2", "--model", "openai/m", "--api-base", server.url, "--json"]
     assert main(["live", *size, "--work", str(tmp_path / "whole")]) == 0
     whole, calls = json.loads(capsys.readouterr().out), len(server.requests)
     assert all(whole["rows"][name]["score"] > whole["rows"]["starter"]["score"] for name in ENTRANTS)

@@ -37,7 +37,19 @@ def collected(lab: Lab, tasks: Sequence[str]) -> Findings:
     return Findings(scores, lab.pairs)
 
 
-def examine(lab: Lab, playbook: Playbook, tasks: Sequence[str], sample: int = 0) -> Findings:
+def examine(lab: Lab, playbook: Playbook, tasks: Sequence[str], looks: int = 1) -> Findings:
+    """Runs the tasks up to `looks` times, for as long as some fail and none makes a pair."""
+    found = _look(lab, playbook, tasks, 0)
+    is_flawless = all(
+        one and one.score == 1 for one in lab.decider.outcomes(playbook, [(t, 0) for t in tasks])
+    )
+    for sample in range(1, 1 if is_flawless or not lab.decider.is_noisy else looks):
+        if not found.pairs and lab.runs_left >= len(tasks):
+            found = _look(lab, playbook, tasks, sample)
+    return found
+
+
+def _look(lab: Lab, playbook: Playbook, tasks: Sequence[str], sample: int) -> Findings:
     draws, live = [(task, sample) for task in tasks], lab.decider.evidence
     lab.decider.run([playbook], draws, "Looking for what is still lost")
     outcomes = dict(zip(tasks, lab.decider.outcomes(playbook, draws), strict=True))
@@ -46,7 +58,7 @@ def examine(lab: Lab, playbook: Playbook, tasks: Sequence[str], sample: int = 0)
     if isinstance(live, Live):
         runs = {task: one.run for task, one in outcomes.items() if one and one.run}
         failed = {task: run for task, run in runs.items() if scores[task] < 1 and run.trajectory.compressed}
-        pairs = _repeated_failures(lab, live, playbook, failed, scores)
+        pairs = _repeated_failures(lab, live, playbook, failed, scores, sample)
     else:
         pairs = [pair for task in tasks if scores[task] < 1 for pair in _lost_values(lab, playbook, task)]
     lab.found += pairs
@@ -55,7 +67,7 @@ def examine(lab: Lab, playbook: Playbook, tasks: Sequence[str], sample: int = 0)
 
 
 def _repeated_failures(
-    lab: Lab, live: Live, playbook: Playbook, failed: dict[str, Run], scores: dict[str, float]
+    lab: Lab, live: Live, playbook: Playbook, failed: dict[str, Run], scores: dict[str, float], look: int
 ) -> list[Pair]:
     """Failures that come back each time, beside a full run that did better. Raises `scores` as it goes."""
 
@@ -65,7 +77,7 @@ def _repeated_failures(
         return {task: one for task, one in zip(tasks, runs, strict=True) if not one.error}
 
     def again(task: str, number: int) -> Run:
-        last, sample = len(failed[task].trajectory.compactions) - 1, f"again {number}"
+        last, sample = len(failed[task].trajectory.compactions) - 1, f"{look} again {number}"
         fork = live.fork(failed[task], last, True, sample) if last >= 0 and lab.can_fork else None
         if fork and not fork.retraced:
             lab.can_fork = False

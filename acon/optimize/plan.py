@@ -9,6 +9,8 @@ from acon.models.meter import Limits
 from acon.workspace.team import Team
 
 SEARCH_SHARE = 0.4
+GATE_TASKS = 20
+"""On a tight budget, the search gives up half its share so that the gate can run this many tasks once."""
 THINKING = Spend(calls=8, tokens=12_000)
 """About what the reflector and the curator use."""
 REPLY_SHARE = 0.05
@@ -32,7 +34,8 @@ class Plan:
         by_tokens = (tokens - THINKING.tokens) / max(per_run.tokens, 1)
         by_calls = (limits.calls - THINKING.calls) / max(per_run.calls, 1)
         affordable = int(max(min(runs, by_tokens, by_calls), 0))
-        search_runs = int(affordable * SEARCH_SHARE)
+        share, spare = int(affordable * SEARCH_SHARE), affordable - 2 * len(trials.heldout[:GATE_TASKS])
+        search_runs = max(min(share, spare), share // 2)
         return cls(search_runs, affordable - search_runs, per_run, token_price)
 
     def most(self, gate_runs: int) -> Spend:

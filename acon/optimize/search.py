@@ -11,7 +11,8 @@ from acon.optimize.tidy import credited
 
 ROUNDS = 4
 MOST_TASKS = 24
-LOOKS_FOR_PAIRS = 3
+LOOKS = 1
+LOOKS_FOR_PAIRS = 4
 
 
 def search(lab: Lab) -> Candidate | None:
@@ -25,7 +26,7 @@ def search(lab: Lab) -> Candidate | None:
         if not (field := propose_fixes(lab, best, known.pairs, f"{lab.attempt}/{number}")):
             continue
         winner = race(lab, field, _paired_first(tasks, known.pairs))
-        found = examine(lab, winner.playbook, tasks)
+        found = examine(lab, winner.playbook, tasks, LOOKS)
         if sum(gains := found.gains_over(known)) >= 0:
             best, known = credited(winner, best, gains), found
         else:
@@ -39,14 +40,9 @@ def _starting_point(lab: Lab, tasks: Sequence[str]) -> tuple[Candidate, Findings
     if lab.promising:
         return lab.promising, examine(lab, lab.promising.playbook, tasks)
     known = collected(lab, tasks)
-    # Harm that is spread thinly over many runs confirms no single pair in `collect`.
-    for sample in range(LOOKS_FOR_PAIRS):
-        if not known.pairs and lab.runs_left >= len(tasks) * bool(sample):
-            known = examine(lab, lab.parent, tasks, sample)
-            if all(
-                one and one.score == 1 for one in lab.decider.outcomes(lab.parent, [(t, 0) for t in tasks])
-            ):
-                break
+    if not known.pairs:
+        # Harm that is spread thinly over many runs confirms no single pair in `collect`.
+        known = examine(lab, lab.parent, tasks, LOOKS_FOR_PAIRS)
     if not known.pairs:
         lab.problems.append(
             "No failure on a training task came back when it was tried again, so there are no pairs to learn "

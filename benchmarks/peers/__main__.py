@@ -16,6 +16,7 @@ import tempfile
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from acon.errors import AconError
 from acon.files import FORMAT, digest, read_text, write_text
@@ -70,7 +71,7 @@ def one_seed(setting: str, size: Size, seed: int, work: Path, deadline: float) -
         check_time()
         problems = SETTINGS[setting].problems(size, seed)
         if setting != "simulation":
-            kept = {"journal": work / "journal.sqlite", "before_call": check_time}
+            kept: dict[str, Any] = {"journal": work / "journal.sqlite", "before_call": check_time}
             problems = problems._replace(
                 learn=replace(problems.learn, **kept), test=replace(problems.test, **kept)
             )

@@ -17,7 +17,7 @@ from acon.evidence.pairs import save_pairs
 from acon.models.journal import Journal
 from acon.models.meter import LimitReachedError, Limits, Meter
 from acon.models.model import Model
-from acon.models.reply import Backend, Reply
+from acon.models.reply import Backend, Reply, Request
 from acon.optimize.run import Optimizer
 from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.rollout.agents import Agent, Task
@@ -73,6 +73,13 @@ class Ledger(Journal):
         self.tokens += reply.tokens
 
 
+class Direct(Model):
+    """A scripted backend cannot hang, so it is spared the thread that would time it."""
+
+    def _send(self, request: Request) -> Reply:
+        return self._backend(request) if self._backend else super()._send(request)
+
+
 class Bench:
     """The steps of `acon collect` and `acon optimize`, in this process."""
 
@@ -86,7 +93,7 @@ class Bench:
         self.ledger = Ledger(problem, budget)
         config, meter, backend = self.workspace.config, Meter(), problem.backend()
         models = (
-            Model(config.model_for(r), journal=self.ledger, meter=meter, backend=backend) for r in ROLES
+            Direct(config.model_for(r), journal=self.ledger, meter=meter, backend=backend) for r in ROLES
         )
         self.team = Team(**dict(zip(ROLES, models, strict=True)), meter=meter)
         self.compressors = Compressors(

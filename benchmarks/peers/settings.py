@@ -91,14 +91,14 @@ def _divide(tasks: list[str], size: Size) -> tuple[list[str], list[str]]:
 
 def _settings(size: Size, context_budget: int) -> dict[str, Any]:
     # A real model has one run a task in the gate, for want of time. A simulated one is held only by tokens.
-    runs = 1200 if size.model == "simulated" else 3 * size.tasks
+    runs = 1200 if size.model == "simulated" else 4 * size.tasks
     reach = {"api_base": size.api_base} if size.api_base else {}
     return {"model": size.model, **reach, "context_budget": context_budget, "optimize": {"runs": runs}}
 
 
 SETTINGS = {
-    "simulation": Setting("Success", Size(20, 40, 40, 2_500_000, 3, "simulated"), simulation),
-    "live": Setting("Success", Size(1, 12, 10, 40_000, 1, "local/HuggingFaceTB/SmolLM2-360M-Instruct"), live),
+    "simulation": Setting("Success", Size(20, 40, 30, 2_500_000, 3, "simulated"), simulation),
+    "live": Setting("Success", Size(1, 16, 10, 60_000, 1, "local/HuggingFaceTB/SmolLM2-360M-Instruct"), live),
     "logs": Setting(
         "Needs retained", Size(1, 12, 10, 40_000, 1, "local/HuggingFaceTB/SmolLM2-135M-Instruct"), logs
     ),

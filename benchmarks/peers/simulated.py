@@ -4,6 +4,7 @@ import json
 import random
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from acon.models.reply import Reply, Request
@@ -94,7 +95,7 @@ class Simulated:
         lessons = [text for text in SAID for _ in range(read.count(text))] or self._reflect(read)
         if not fields:
             return f"```\n{self._rewrite(current, lessons)}\n```"
-        answers = {
+        answers: dict[str, Callable[[], object]] = {
             "lesson": lambda: Counter(lessons).most_common(1)[0][0] if lessons else "",
             "lessons": lambda: list(dict.fromkeys(lessons)),
             "bullets": lambda: self._taken_up(current, lessons),

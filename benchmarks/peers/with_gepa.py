@@ -5,7 +5,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-import gepa
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
 
 from acon.evidence.split import is_heldout
 from acon.models.meter import LimitReachedError
@@ -45,7 +46,7 @@ class Adapter:
             cases, compressors = self._ladder.cases.get(task, []), self._ladder.compressors
             if capture_traces:
                 traces.append(outcome and episode_of(task, outcome, playbook, cases, compressors).text)
-        return gepa.EvaluationBatch(scores, scores, traces if capture_traces else None)
+        return EvaluationBatch(scores, scores, traces if capture_traces else None)
 
     def make_reflective_dataset(self, _: object, batch: Any, components: list[str]) -> Any:
         texts = [text or "The run ended in an error." for text in batch.trajectories]
@@ -71,17 +72,19 @@ class Adapter:
 
 def gepa_steps(bench: Bench) -> list[tuple[int, Playbook]]:
     """Our held-out tasks are its validation set. A step is each new best on that set."""
-    adapter, ledger, steps = Adapter(bench), bench.ledger, []
+    adapter: Any = Adapter(bench)
+    ledger = bench.ledger
+    steps: list[tuple[int, Playbook]] = []
 
-    def is_over(state: Any) -> bool:
-        scores = state.program_full_scores_val_set
-        best = adapter.playbook(state.program_candidates[scores.index(max(scores))])
+    def is_over(gepa_state: Any) -> bool:
+        scores = gepa_state.program_full_scores_val_set
+        best = adapter.playbook(gepa_state.program_candidates[scores.index(max(scores))])
         if not steps or steps[-1][1] != best:
             steps.append((ledger.tokens, best))
-        return ledger.tokens >= ledger.budget or state.i >= MOST_ITERATIONS
+        return ledger.tokens >= ledger.budget or gepa_state.i >= MOST_ITERATIONS
 
     with suppress(LimitReachedError):
-        gepa.optimize(
+        optimize(
             {"guideline": as_text(adapter.starter)},
             trainset=[task for task in adapter.evidence.tasks if not is_heldout(task)],
             valset=[task for task in adapter.evidence.tasks if is_heldout(task)],
