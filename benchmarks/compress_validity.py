@@ -11,12 +11,11 @@ from tempfile import TemporaryDirectory
 
 from acon.compress.settings import STRATEGIES
 from acon.logs.read import read_logs
-from acon.report.terminal import print_table
 from acon.trajectory.tokens import count_request
 from tests.histories import compressor, is_valid
 
 HISTORY_TOKENS = {"tau-bench": 1500, "mini-swe-agent": 4000}
-COLUMNS = ("requests", "compactions", "not ok", "invalid", "silently over", "input changed", "prefix broken")
+COUNTS = ("requests", "compactions", "not ok", "invalid", "silently over", "input changed", "prefix broken")
 
 
 def check(messages: list, budget: int, strategy: str, archive: str) -> Counter[str]:
@@ -42,13 +41,11 @@ def main(corpora: Path) -> None:
         for name, tokens in HISTORY_TOKENS.items()
         for run in read_logs([corpora / name])
     ]
-    rows = []
+    print(f"{len(runs)} runs")
     for strategy in STRATEGIES:
         with TemporaryDirectory() as archive:
             found = sum((check(*run, strategy, archive) for run in runs), Counter[str]())
-        rows.append([strategy, *(found[column] for column in COLUMNS)])
-    print(f"{len(runs)} runs")
-    print_table(["", *COLUMNS], rows)
+        print(f"{strategy}: {', '.join(f'{found[name]:,} {name}' for name in COUNTS)}", flush=True)
 
 
 if __name__ == "__main__":
