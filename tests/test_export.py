@@ -150,6 +150,12 @@ def test_an_unproven_version_is_exported_only_by_name(acon):
     assert "unproven" in acon("export", "v2").err
 
 
+def test_a_guideline_that_the_target_would_cut_is_refused(acon):
+    learn(adding("Keep it all. " * 1000))
+    assert "at most 10,000" in acon("export", "--to", "claude-code", ok=False).err
+    acon("export", "--to", "codex")
+
+
 def test_targets_by_name(acon):
     assert [name for name in targets() if runs_code(name)] == ["guideline"]
     with pytest.raises(AconError, match="Did you mean 'codex'"):

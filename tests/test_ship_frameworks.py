@@ -220,3 +220,14 @@ def test_google_adk_summarizes_with_the_exported_template(acon, server):
     runner = InMemoryRunner(app=App(name="orders", root_agent=agent, events_compaction_config=compaction))
     asyncio.run(runner.run_debug([TASK, "Anything else?"], quiet=True))
     check_guideline_was_followed(server)
+
+
+def test_the_anthropic_sdk_sends_the_exported_arguments(acon, server):
+    anthropic = pytest.importorskip("anthropic")
+    server.respond = lambda request: Raw(body='{"type": "message", "role": "assistant", "content": []}')
+    client = anthropic.Anthropic(base_url=server.url.removesuffix("/v1"), api_key="dummy")
+    exported = acon("export", "--to", "anthropic").json
+    client.beta.messages.create(
+        model="m", max_tokens=100, messages=[{"role": "user", "content": TASK}], **exported
+    )
+    assert AWKWARD in server.requests[0]["context_management"]["edits"][0]["instructions"]

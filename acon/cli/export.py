@@ -16,7 +16,7 @@ from acon.report.terminal import note, plain
 from acon.report.versions import counted, describe_measurement
 from acon.ship.delivery import check_replaceable, write_export
 from acon.ship.targets import Target, find_target, targets
-from acon.ship.writers import export_text
+from acon.ship.writers import check_fits, export_text
 from acon.workspace.folder import Workspace
 
 DATASET = "dataset"
@@ -49,6 +49,7 @@ def export(
         _export_dataset(workspace, version, output)
         return
     target = find_target(to, also=[DATASET])
+    check_fits(version, target)
     text = export_text(version, target)
     if output:
         write_export(output, text, target, workspace.versions)

@@ -20,6 +20,8 @@ class Target(NamedTuple):
     where: str
     frame: str = "$prompt"
     limits: Sequence[str] = ()
+    max_chars: int | None = None
+    """The longest guideline that reaches the target's summarizer whole."""
     beside: Sequence[str] = ()
     """Fixed files that have to lie in the same folder."""
 

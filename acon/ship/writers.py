@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from acon.errors import AconError
 from acon.files import FORMAT
 from acon.playbook.guideline_file import write_guideline
 from acon.playbook.render import history_guideline, prompt_only
@@ -19,6 +20,16 @@ PROMPT = Path(__file__).with_name("prompt.md")
 
 def export_text(version: Version, target: Target) -> str:
     return WRITERS[target.writer](version, target)
+
+
+def check_fits(version: Version, target: Target) -> None:
+    # JavaScript counts a string in UTF-16 units, and the hook prints a newline after it.
+    length = len(_prompt(version, target).encode("utf-16-le", "replace")) // 2 + 1
+    if target.max_chars and length > target.max_chars:
+        raise AconError(
+            f"{version.name} is {length:,} characters long, and {target.name} passes at most "
+            f"{target.max_chars:,} to its summarizer. Shorten it with `acon edit`."
+        )
 
 
 def _prompt(version: Version, target: Target, escape: Callable[[str], str] = str) -> str:
