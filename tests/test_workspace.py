@@ -128,3 +128,10 @@ def test_a_credential_in_a_log_reaches_no_file_and_no_model(acon, server, config
     acon("optimize")
     assert secret not in json.dumps(server.requests)
     assert not [path for path in Path().rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+
+
+def test_a_role_of_the_same_provider_stays_on_the_workspaces_endpoint(config, server):
+    config.write_text(f'{config.read_text()}[models]\nreflector = "openai/big"\ncurator = "anthropic/big"\n')
+    settings = Workspace(Path()).config
+    assert settings.model_for("reflector").api_base == server.url
+    assert settings.model_for("curator").api_base is None

@@ -58,8 +58,15 @@ class Config(ModelSettings):
     optimize: OptimizeSettings = Field(default_factory=OptimizeSettings)
 
     def model_for(self, role: Role) -> ModelSettings:
+        shared = self.model_dump(include=set(ModelSettings.model_fields))
         own: ModelSettings | None = getattr(self.models, role)
-        return own or ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+        if own is None:
+            return ModelSettings(**shared)
+        inherited = {"timeout", "attempts"}
+        # Otherwise naming a second model of a private endpoint would send the logs to the provider.
+        if not own.api_base and own.model.partition("/")[0] == self.model.partition("/")[0]:
+            inherited |= set(shared) if own.model == self.model else {"api_base", "api_key_env"}
+        return own.model_copy(update={name: shared[name] for name in inherited - own.model_fields_set})
 
 
 def read_config(path: Path) -> Config:
