@@ -27,6 +27,7 @@ QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_OFFLINE_MODE": "true",
     "MSWEA_CONFIGURED": "true",
+    "MSWEA_COST_TRACKING": "ignore_errors",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
 }
 MINI = """mini --yolo --exit-immediately -m openai/gpt-4.1-mini -o "$ACON_RUN_DIR/log.json" \

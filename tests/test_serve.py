@@ -110,6 +110,24 @@ def test_the_official_client_gets_a_compressed_conversation_that_collect_can_rea
     assert len(recorded.compactions) == len(server.requests) - len(asked) > 0
 
 
+def test_a_compaction_is_recorded_when_its_request_had_to_be_sent_again(start, server, tmp_path):
+    def flaky(request):
+        is_first_try = request.get("tools") and server.requests.count(request) == 1
+        return Raw(503, headers={"Retry-After-Ms": "1"}) if is_first_try else respond(request)
+
+    proxy, server.respond = start(record=tmp_path / "logs"), flaky
+    world.agent(TASK, chat_through(proxy.client.with_options(max_retries=1)))
+    (recorded,) = read_logs([tmp_path / "logs"])
+    assert len(recorded.compactions) == sum("tools" not in request for request in server.requests) > 0
+
+
+def test_a_proxy_pointed_at_itself_says_so(start, monkeypatch):
+    proxy = start()
+    monkeypatch.setattr(proxy._upstream, "_url", f"{proxy.url}/chat/completions")
+    with pytest.raises(openai.BadRequestError, match="pointed at itself"):
+        chat_through(proxy.client)(HELLO)
+
+
 def test_nothing_is_recorded_unless_asked(start, tmp_path):
     proxy = start()
     before = set(tmp_path.rglob("*"))

@@ -29,7 +29,8 @@ class Recording:
         with self._lock:
             earlier = read_record(Trajectory, old) if old.exists() else None
             compactions = list(earlier.compactions) if earlier else []
-            if result.compacted:
+            # A request that failed at the provider and came again reuses its compaction.
+            if result.compacted or result.kept_from > (compactions[-1].kept_from if compactions else 0):
                 compactions.append(Compaction(at=len(sent), kept_from=result.kept_from, summary=result.note))
             name = earlier.id if earlier else uuid.uuid4().hex[:12]
             trajectory = Trajectory(
