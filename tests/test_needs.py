@@ -105,6 +105,7 @@ def test_what_a_coding_run_found_or_made_is_a_need(span, command, value):
         (shell("cat django/db/utils.py", "# django/db/utils.py"), "head django/db/utils.py"),
         (shell("ls", "/work/repo src/app/main.py"), "cd /work/repo && cat src/app/main.py"),
         (shell("echo 1 > probe.py"), "echo 2 > probe.py"),
+        (shell('rg "type PushOptions" vendor'), "echo PushOptions >> a"),
     ],
 )
 def test_common_knowledge_the_task_and_a_rewritten_file_are_no_needs(span, command):

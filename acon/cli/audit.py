@@ -24,7 +24,7 @@ LABEL_FILES_TRIED = 20
 def audit(
     context: typer.Context,
     logs: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="Files, folders, or - for standard input.")
+        list[Path], typer.Argument(metavar="LOG", help="Files, folders, or - for standard input.")
     ],
     labels: Labels = None,
     context_budget: Annotated[

@@ -89,11 +89,12 @@ class _Tally:
         self.sent.update(usage.sent)
         self.fields.add(run.messages, results, usage)
         self.compactions += _real_compactions(run, file, usage, finder)
-        self._add_sizes(run, file, usage.requests or usage.context[-1:])
+        requests = usage.requests or usage.context[-1:]
+        self.peaks.append(max(requests + [usage.context[compaction.at] for compaction in run.compactions]))
+        self._add_curve(run, file, requests)
         self._add_needs(run, finder)
 
-    def _add_sizes(self, run: Trajectory, file: str, requests: list[int]) -> None:
-        self.peaks.append(max(requests))
+    def _add_curve(self, run: Trajectory, file: str, requests: list[int]) -> None:
         step = len(requests) // CURVE_POINTS + 1
         sizes = [max(requests[start : start + step]) for start in range(0, len(requests), step)]
         self.curves.append(Curve(file=file, task=run.task, requests=len(requests), sizes=sizes))

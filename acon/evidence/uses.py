@@ -67,7 +67,8 @@ def values_passed(call: Call) -> Iterator[Passed]:
 def made_by(call: Call) -> set[str]:
     """The files that a call creates and the names that it defines, each by its last part."""
     texts = [text for _, text in fields_of(call.arguments)]
-    made = {name for text in texts for name in _DEFINED.findall(text)}
+    # Looking for a definition does not make one.
+    made = {name for text in texts for name in _DEFINED.findall(_SEARCH.sub("", text))}
     made |= {last_part(name) for text in texts for name in _WRITTEN.findall(text) if _FILE.search(last_part(name))}
     if re.search("write|create", call.tool, re.IGNORECASE) or "create" in texts:
         made |= {last_part(text) for text in texts if _FILE.fullmatch(last_part(text))}
