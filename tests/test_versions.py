@@ -88,6 +88,14 @@ def test_promote_repairs_a_pointer_left_in_a_merge_conflict(acon):
     assert "v1 (current)" in acon("show").out
 
 
+@pytest.mark.parametrize(("text", "message"), [('{"format": 9}', "Upgrade acon"), ("{", "not valid JSON")])
+def test_log_names_a_version_that_it_cannot_read(acon, text, message):
+    Path("playbook/v2.json").write_text(text)
+    error = acon("log", ok=False).err
+    assert "v2.json" in error
+    assert message in error
+
+
 def test_escape_codes_in_an_entry_are_shown_not_obeyed(acon):
     delta = adding("Keep \x1b]0;title\x07 dates.")
     learn(delta)

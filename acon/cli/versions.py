@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, ValidationError
 
 from acon.cli.completion import version_names
 from acon.cli.options import AsJson, VersionName, open_workspace
 from acon.errors import AconError
-from acon.files import Record, read_record
+from acon.files import FORMAT, Record, read_record
 from acon.playbook.versions import Measurement, Version, Versions
 from acon.report import comparison
 from acon.report.terminal import note, print_json, print_table, say, styled
@@ -21,6 +22,7 @@ class Listed(Record):
     """A version without its playbook, which is most of the cost of reading one."""
 
     model_config = ConfigDict(extra="ignore")
+    format: int = Field(FORMAT, le=FORMAT, exclude=True)
     name: str
     parent: str | None = None
     created: str
@@ -42,11 +44,18 @@ def log(context: typer.Context, as_json: AsJson = False) -> None:
     """
     versions = open_workspace(context).versions
     current = versions.current_name()
-    listed = [read_record(Listed, versions.folder / f"{name}.json") for name in versions.names()]
+    listed = [_listed(versions.folder / f"{name}.json") for name in versions.names()]
     if as_json:
         return print_json([{**item.model_dump(), "current": item.name == current} for item in listed])
     header = ["", "version", "parent", "created", "origin", "verdict", "evidence", "held-out tasks"]
     return print_table(header, (_row(item, current) for item in listed))
+
+
+def _listed(path: Path) -> Listed:
+    """Parsing straight from the bytes is three times as fast, but `read_record` explains a fault."""
+    with suppress(ValidationError):
+        return Listed.model_validate_json(path.read_bytes())
+    return read_record(Listed, path)
 
 
 def _row(item: Listed, current: str) -> list[str]:
