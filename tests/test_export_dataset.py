@@ -69,6 +69,13 @@ def test_another_compressors_summaries_are_taken_whole(acon, store):
     assert "1 with no summary" in ran.err
 
 
+def test_a_summary_far_longer_than_was_asked_for_is_left_out(acon, store):
+    run, _ = compressed_run(TRAINING[0])
+    compactions = [Compaction(at=9, kept_from=9, summary="Far too much is said here. " * 200)]
+    store.put([run.model_copy(update={"compactions": compactions})])
+    assert "would not accept" in acon("export", "--to", "dataset", ok=False).err
+
+
 def test_a_file_is_replaced_only_if_no_line_is_lost(acon, store):
     assert "No run of a training task" in acon("export", "--to", "dataset", ok=False).err
     for task in TRAINING[:2]:

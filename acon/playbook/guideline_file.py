@@ -23,7 +23,7 @@ CODE_HEADING = "Pins and projections"
 EXACT_HEADING = "Guidelines that Markdown would alter"
 CODE_FENCE = "acon"
 END_OF_SECTION = "<!-- acon: no section -->"
-HEADER = re.compile(r"\s*<!-- acon guideline format=(\d{1,9})\b(?: version=(v\d+) hash=(\w+))?.*?-->")
+HEADER = re.compile(r"\s*<!--\sacon\sguideline\sformat=(\d{1,9})\b(?:\sversion=(v\d+)\shash=(\w+))?.*?-->")
 MARKER = re.compile(r" {0,3}(?:[-*+]|\d+[.)]) +(?=\S)")
 STARTER = Path(__file__).with_name("starter.md")
 PLAIN = Path(__file__).with_name("plain.md")
@@ -133,6 +133,8 @@ def _blocks(text: str, place: str) -> list[Block]:
     check_merged("\n".join(lines), place)
     if len(lines) > MAX_LINES:
         raise AconError(f"{place} has more than the limit of {MAX_LINES:,} lines.")
+    # Text copied from a web page may have a no-break space after the marks of a heading.
+    text = re.sub(r"(?m)^(#+)\xa0", r"\1 ", text)
     # Link definitions would vanish from the token stream, and an underlined line is prose in a prompt.
     tokens = MarkdownIt().disable(["reference", "lheading", "inline"]).parse(text)
     starts = {t.map[0]: t for t in tokens if t.map and t.level == (t.type == "list_item_open")}

@@ -37,7 +37,7 @@ def build_dataset(workspace: Workspace, playbook: Playbook) -> Dataset:
             continue
         examples = list(_examples(run, playbook, workspace.config))
         if missing := len(run.compactions) - len(examples):
-            dataset.left_out["with no summary or nothing to summarize"] += missing
+            dataset.left_out["with no summary, or one that the compressor would not accept"] += missing
         about = {"reward": run.reward, "task": run.task, "trajectory": run.id}
         rows = ({"format": FORMAT, "messages": messages, **about, "at": at} for at, messages in examples)
         dataset.lines.extend(map(json.dumps, rows))
@@ -63,9 +63,10 @@ def _examples(run: Trajectory, playbook: Playbook, config: Config) -> Iterator[t
             request = compressor.summary_request(run.messages, run.tools, boundary, previous)
         except NoRoomError:
             request = []
-        if request:
-            yield boundary.at, [*request, {"role": "assistant", "content": summary}]
         previous = next(results)
+        # A summary that the compressor would cut or reject teaches a model to disobey the request.
+        if request and previous.summary == summary:
+            yield boundary.at, [*request, {"role": "assistant", "content": summary}]
 
 
 def _written(note: str, label: str) -> str:

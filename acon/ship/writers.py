@@ -71,7 +71,7 @@ def _data(version: Version, target: Target) -> str:
 
 
 def _claude_code(version: Version, target: Target) -> str:
-    # Claude Code fills in ${NAME} before the shell reads the command, so the quotes part `$` from `{`.
+    # Claude Code takes ${CLAUDE_PLUGIN_ROOT} and its like for its own, so the quotes part `$` from `{`.
     quoted = shlex.quote(_prompt(version, target)).replace("${", "$''{")
     hook = {"type": "command", "command": f"printf '%s\\n' {quoted} # {_stamp(version, target)}"}
     return _json({"hooks": {"PreCompact": [{"hooks": [hook]}]}})
