@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -252,8 +253,10 @@ def test_ray_gives_the_same_results_and_keeps_the_same_limits(server, function, 
 def check_ray_stays_on_this_machine():
     from ray.thirdparty_files import psutil
 
-    processes = psutil.Process().children(recursive=True)
-    started = " ".join(word for p in processes if p.status() != "zombie" for word in p.cmdline())
+    started, addresses = "", set()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):  # It has just ended.
+            started += " ".join(process.cmdline())
+            addresses |= {connection.laddr.ip for connection in process.net_connections()}
     assert "raylet" in started and "dashboard/dashboard.py" not in started
-    addresses = {c.laddr.ip for p in processes if p.status() != "zombie" for c in p.net_connections()}
     assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
