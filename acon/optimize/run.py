@@ -71,8 +71,9 @@ class Optimizer:
         except LimitReachedError as error:
             advice = "Run it again: the calls made so far are in the journal and cost nothing."
             return Optimized(Decision("unproven", None, f"Stopped early: {error}. {advice}"))
+        version = self._record(candidate, decision, method)
         self._keep_pairs(lab, candidate)
-        return Optimized(decision, self._record(candidate, decision, method))
+        return Optimized(decision, version)
 
     def lab(self, *, shorten: bool = False) -> Lab:
         config = self._workspace.config
@@ -137,7 +138,7 @@ class Optimizer:
         )
 
     def _tested_before(self, candidate: Candidate) -> Version | None:
-        """Testing it again on the same runs would use up the error rate and show nothing new."""
+        """A second test that is no larger would only use up the error rate."""
         for version in self._failed:
             measured = version.measurement
             if (

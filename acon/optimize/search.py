@@ -11,7 +11,7 @@ from acon.optimize.tidy import credited
 
 ROUNDS = 4
 MOST_TASKS = 24
-LOOKS = 1
+LOOKS = 2
 LOOKS_FOR_PAIRS = 4
 
 
@@ -24,7 +24,7 @@ def search(lab: Lab) -> Candidate | None:
         if not known.pairs or (number and lab.runs_left < len(tasks)):
             break
         if not (field := propose_fixes(lab, best, known.pairs, f"{lab.attempt}/{number}")):
-            continue
+            break
         winner = race(lab, field, _paired_first(tasks, known.pairs))
         found = examine(lab, winner.playbook, tasks, LOOKS)
         if sum(gains := found.gains_over(known)) >= 0:
@@ -45,8 +45,8 @@ def _starting_point(lab: Lab, tasks: Sequence[str]) -> tuple[Candidate, Findings
         known = examine(lab, lab.parent, tasks, LOOKS_FOR_PAIRS)
     if not known.pairs:
         lab.problems.append(
-            "No failure on a training task came back when it was tried again, so there are no pairs to learn "
-            "from. Run `acon collect` on more or longer tasks, or try `acon optimize --shorten`."
+            "There are no pairs to learn from: no training task keeps failing under compression. Run `acon "
+            "collect` on more or longer tasks, lower context_budget, or try `acon optimize --shorten`."
         )
     return lab.start, known
 
