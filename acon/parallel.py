@@ -1,7 +1,8 @@
 """Running independent pieces of work side by side, and telling the user how far they are."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -22,6 +23,21 @@ def watching(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+def in_background(work: Callable[[], R]) -> Future[R]:
+    """On a thread of its own which, unlike a pool's, does not hold up the exit once nobody waits."""
+    outcome: Future[R] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T], workers: int, label: str = "") -> list[R]:

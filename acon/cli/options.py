@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
+from acon.cli.completion import version_names
 from acon.workspace.folder import Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 VersionName = Annotated[
-    str | None, typer.Argument(metavar="[VERSION]", help="Such as v2. By default, the current one.")
+    str | None,
+    typer.Argument(
+        metavar="[VERSION]", help="Such as v2. By default, the current one.", autocompletion=version_names
+    ),
 ]
 Labels = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Outcomes by id, as CSV, JSON or JSON Lines.")

@@ -2,9 +2,7 @@
 
 import math
 import random
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,6 +14,7 @@ from acon.files import digest
 from acon.models.meter import Meter
 from acon.models.reply import Backend, ModelSetupError, Reply, Request, TransientError, UnreachableError
 from acon.models.settings import ModelSettings
+from acon.parallel import in_background
 from acon.trajectory.messages import Message
 from acon.trajectory.tokens import count_message, count_request
 
@@ -144,17 +143,8 @@ class Model:
 
 def _within_deadline(backend: Backend, request: Request, settings: ModelSettings) -> Reply:
     """A socket timeout does not end a reply that trickles in, nor a function that hangs."""
-    outcome: Future[Reply] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(backend(request))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
     try:
-        return outcome.result(settings.timeout)
+        return in_background(partial(backend, request)).result(settings.timeout)
     except TimeoutError:
         raise TransientError(f"{settings.model} gave no answer in {settings.timeout:g} s", 504) from None
 

@@ -86,7 +86,7 @@ class Playbook(Record):
     @property
     def hash(self) -> str:
         """Names what the compressor will do. Counts and locks do not change it."""
-        return digest([entry.content.model_dump(exclude={"section"}) for entry in self.entries], 12)
+        return digest([entry.content.model_dump() for entry in self.entries], 12)
 
 
 def check_paths(content: Content) -> None:

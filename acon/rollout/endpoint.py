@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -14,6 +13,7 @@ from aiohttp import web
 from acon.errors import AconError
 from acon.files import validate
 from acon.models.reply import Reply, Request
+from acon.parallel import in_background
 from acon.rollout.requests import MODEL_PARAMS, ChatRequest
 
 T = TypeVar("T")
@@ -82,18 +82,7 @@ class Endpoint:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, a model call that nobody waits for any more does not hold up the exit."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(in_background(work))
 
 
 def key_of(request: web.Request) -> str:
