@@ -1,6 +1,6 @@
 """How many pairs are real, how many planted faults are found, and for how many agent calls.
 
-python -m benchmarks.confirmation [--tasks 200] [--seeds 1 2 3] [--midway 0.5] [--repeats 1 2 4]
+python -m benchmarks.confirmation [--tasks 150] [--seeds 1 2 3] [--midway 0.5] [--repeats 1 2 4]
 
 This is a simulation: see confirmation_world.py. The recording, forking and compressing are the product's.
 """
@@ -97,7 +97,7 @@ def procedures(live, repeats_tried):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=200, help="training tasks for each seed")
+    parser.add_argument("--tasks", type=int, default=150, help="training tasks for each seed")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--midway", type=float, default=0.5, help="the share of noise before the last step")
     parser.add_argument("--repeats", type=int, nargs="*", default=[1, 2, 4], help="those to try for PAIR")

@@ -9,7 +9,7 @@ from acon.optimize.scores import Score
 LEFT, RIGHT, TOP, BOTTOM = 48, 468, 12, 212
 STEPS = 4
 NEAR = 7
-"""Marks closer than this would hide each other, so the later one is moved aside."""
+"""Marks closer than this would hide each other, so the later one is moved aside by this much."""
 
 
 class Axis(NamedTuple):
