@@ -1,6 +1,5 @@
 """The compressor that agents call before each request to their model."""
 
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -26,6 +25,7 @@ from acon.files import validate
 from acon.models.model import Model
 from acon.models.reply import ModelError
 from acon.models.settings import ModelSettings
+from acon.parallel import in_background
 from acon.playbook.entries import Playbook
 from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.trajectory.messages import Message, ToolSchema
@@ -136,17 +136,8 @@ class Compressor:
         if self._function and self.model:
             summarizer.model = function_model(self._function, self.model.settings, schedule)
         conversation = Conversation(messages, tools, system, self._hash)
-        outcome: Future[Result] = Future()
-
-        def work() -> None:
-            if outcome.set_running_or_notify_cancel():
-                try:
-                    outcome.set_result(self._compress(conversation, summarizer, input_tokens))
-                except BaseException as error:
-                    outcome.set_exception(error)
-
         # The loop's own pool has a handful of threads, which slow summaries would soon use up.
-        threading.Thread(target=work, daemon=True).start()
+        outcome = in_background(lambda: self._compress(conversation, summarizer, input_tokens))
         try:
             return await asyncio.wrap_future(outcome)
         finally:
