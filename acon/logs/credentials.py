@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import re2  # type: ignore[import-untyped]
+import re2
 
 # The detectors that match on a prefix. The others go by entropy or loose shapes, and take ids for keys.
 DETECTORS = (
