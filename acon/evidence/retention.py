@@ -10,7 +10,7 @@ from acon.compress.boundaries import Boundary, boundaries
 from acon.compress.compressor import Compressor
 from acon.compress.result import Result
 from acon.evidence.levels import Compressors, Outcome, Spend
-from acon.evidence.needs import Need, find_needs, lost_needs
+from acon.evidence.needs import Need, NeedFinder, lost_needs
 from acon.evidence.pairs import Pair, make_pair
 from acon.evidence.split import shuffled
 from acon.playbook.entries import Playbook
@@ -48,9 +48,10 @@ def case_of(trajectory: Trajectory, compressors: Compressors) -> Case:
     messages, tools = trajectory.messages, trajectory.tools
     points = boundaries(messages, tools, compressors.context_budget, compressors.settings)
     ends = [*(point.at for point in points[1:]), None]
-    needs = [
-        find_needs(messages, tools, p.kept_from, p.at, end) for p, end in zip(points, ends, strict=False)
-    ]
+    if not points:
+        return Case(trajectory, [], [])
+    finder = NeedFinder(messages, tools)
+    needs = [finder.needs(point.kept_from, point.at, end) for point, end in zip(points, ends, strict=True)]
     return Case(trajectory, points, needs)
 
 
