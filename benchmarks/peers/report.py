@@ -22,7 +22,9 @@ def summarize(seeds: Sequence[Curves], budget: int) -> dict[str, Any]:
 def _row(curves: list[list[Point]], budget: int) -> dict[str, Any]:
     last, first = [curve[-1] for curve in curves], [curve[min(1, len(curve) - 1)] for curve in curves]
     # With one seed, all that can be shown is how far the test tasks disagree.
-    low, high = interval([_score(point) for point in last] if len(last) > 1 else last[0].scores, 0.025)
+    scores = [_score(point) for point in last] if len(last) > 1 else last[0].scores
+    is_exact = len(last) > 1 and len(set(scores)) == 1
+    low, high = (scores[0], scores[0]) if is_exact else interval(scores, 0.025)
     spends = [budget * n / GRID for n in range(GRID)] + [math.inf]
     return {
         "score": fmean(map(_score, last)),
