@@ -24,6 +24,8 @@ from acon.trajectory.tokens import count_request, count_text
 from acon.workspace.folder import Workspace
 
 HISTORY_TOKENS = 1500
+RUNS = 100
+"""Enough for the gate to see every held-out task, with a short search that two cores can afford."""
 HEADER = ("Playbook", "Boundaries", "Failed", "Needs", "Retained", "Not the user's", "Note/span", "Largest")
 
 
@@ -36,6 +38,7 @@ def main_job(log, folder, model, curator):
         acon("init", "--model", model, "--context-budget", count_request(first.messages[:1]) + HISTORY_TOKENS)
         with (folder / "acon.toml").open("a") as config:
             config.write(f'\n[models]\nreflector = "{curator}"\ncurator = "{curator}"\n')
+            config.write(f"\n[optimize]\nruns = {RUNS}\n")
     if len(Workspace(folder).versions.names()) == 1:
         acon("collect", log)
         acon("optimize")

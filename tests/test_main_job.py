@@ -38,8 +38,8 @@ def test_ordinary_logs_give_a_tuned_guideline(acon, collected):
     heldout = result["heldout"]
     assert heldout["tasks"] == sum(is_heldout(f"t{n}") for n in range(24))
     assert (heldout["before"], heldout["after"]) == (0, 1)
-    assert "$.shelf" in acon("diff").out
-    assert "$.shelf" in acon("export").out
+    assert "$..shelf" in acon("diff").out
+    assert "$..shelf" in acon("export").out
     assert acon("collect", "--json").json["pairs"] == 0
 
 
@@ -47,7 +47,7 @@ def test_a_guideline_alone_can_win(acon, server, collected):
     server.respond = lambda request: scripted.respond(request, accept=False)
     assert acon("optimize", "--json").json["verdict"] == "improved"
     assert LESSON in acon("export").out
-    assert "$.shelf" not in acon("export").out
+    assert "$..shelf" not in acon("export").out
 
 
 def test_a_running_agent_gives_live_evidence(acon, workspace, monkeypatch):
@@ -192,3 +192,21 @@ def test_a_wrong_key_stops_at_once(acon, server, workspace, monkeypatch):
     assert "OPENAI_API_KEY" in error
     assert "hunter2" not in error
     assert len(server.requests) < 30
+
+
+@pytest.mark.parametrize(
+    ("folder", "labels", "budget"),
+    [("mini-swe-agent/trajs", "mini-swe-agent/results_summary.json", 12_000), ("claude-code", None, 20_000)],
+)
+def test_the_main_job_runs_on_real_coding_logs(acon, server, corpora, folder, labels, budget):
+    server.respond = scripted.respond
+    acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", budget)
+    found = acon(
+        "collect", corpora / folder, *(["--labels", corpora / labels] if labels else []), "--json"
+    ).json
+    assert found["pairs"] > 0
+    assert found["errors"] == 0
+    result = acon("optimize", "--json").json
+    assert (result["version"], result["evidence"]) == ("v2", "retention")
+    assert LESSON in acon("diff").out
+    assert "acon guideline" in acon("export").out

@@ -18,13 +18,14 @@ from acon.workspace.folder import Workspace
 
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TASKS = 24
+TASKS_FILE = "data/tasks.jsonl"
 CONTEXT_BUDGET = 320
 RUNS = 48
 
 INTRODUCTION = """\
 A courier agent looks up a booking, tracks the parcel, and opens its locker with a codeword from the
-booking. By then the booking has been summarized. {model} writes the summaries,
-reflects, curates and makes the courier's deciding call. Nothing is scripted, so results vary."""
+booking. By then the booking has been summarized. A real model writes the summaries, reflects, curates
+and makes the courier's deciding call, so results vary. The model is {model}."""
 TINY_CAVEAT = """
 This model is tiny, which keeps the demo free and makes its prose poor. For real work, use a strong one:
   acon init --model openai/gpt-4.1-mini && acon collect YOUR_LOGS && acon optimize"""
@@ -55,9 +56,10 @@ def demo(
         _run("init", "--model", model, *endpoint, "--context-budget", str(CONTEXT_BUDGET))
         with Path("acon.toml").open("a") as config:
             config.write(f"\n[optimize]\nruns = {RUNS}\n")
-        with jsonlines.open("tasks.jsonl", "w") as tasks:
+        Path(TASKS_FILE).parent.mkdir()
+        with jsonlines.open(TASKS_FILE, "w") as tasks:
             tasks.write_all(make_tasks(seed, TASKS))
-        _run("collect", "--tasks", "tasks.jsonl", "--agent", "acon.demo.courier:agent")
+        _run("collect", "--tasks", TASKS_FILE, "--agent", "acon.demo.courier:agent")
         _run("optimize")
         _show_results(Workspace(Path()))
     say(f"\nThe workspace is in {directory}, and the guideline to ship is {directory / 'guideline.md'}.")

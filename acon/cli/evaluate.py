@@ -1,14 +1,13 @@
 """`acon eval`."""
 
-import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from acon.cli.options import AsJson, open_workspace
+from acon.cli.options import AsJson, DryRun, MaxCalls, MaxCost, MaxTokens, open_workspace
 from acon.errors import AconError
 from acon.files import write_record
-from acon.models.meter import LimitReachedError, Limits, Meter
+from acon.models.meter import LimitReachedError, Meter
 from acon.optimize.scores import FULL_CONTEXT, PLAIN_PROMPT, Evaluation, Split, evaluation_path
 from acon.playbook.entries import Playbook
 from acon.playbook.guideline_file import PLAIN, read_guideline
@@ -44,14 +43,10 @@ def eval(
     repeats: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Runs of each task. By default, up to 3.")
     ] = None,
-    max_calls: Annotated[int | None, typer.Option(min=1, metavar="N", help="Make at most N calls.")] = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Spend at most N tokens. By default, 5 million.")
-    ] = None,
-    max_cost: Annotated[float | None, typer.Option(min=0, metavar="USD", help="Spend at most this.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Estimate the spend, and call no model.")
-    ] = False,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Later versions are compared with the first one named. The results are kept for `acon report`.
@@ -61,19 +56,14 @@ def eval(
       acon eval v1 v3 --by difficulty
       acon eval --check v3 --max-cost 2
     """
-    from acon.cli.working import working
+    from acon.cli.working import limits_of, working
     from acon.evidence.ladder import open_ladder
     from acon.optimize.evaluation import Evaluator, Request
 
     workspace = open_workspace(context)
     entrants, reference = _entrants(workspace.versions, names or [], check)
     request = Request(entrants, reference, evidence, split, repeats, by or (), errors_fail=check)
-    usual = workspace.config.optimize
-    limits = Limits(
-        calls=max_calls or usual.max_calls or math.inf,
-        tokens=max_tokens or usual.max_tokens,
-        cost=(usual.max_cost or math.inf) if max_cost is None else max_cost,
-    )
+    limits = limits_of(workspace, max_calls, max_tokens, max_cost)
     with (
         working(workspace, limits) as (team, compressors),
         open_ladder(workspace, team, compressors) as ladder,

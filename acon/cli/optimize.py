@@ -1,12 +1,11 @@
 """`acon optimize`."""
 
-import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from acon.cli.options import AsJson, open_workspace
-from acon.models.meter import Limits, Meter
+from acon.cli.options import AsJson, DryRun, MaxCalls, MaxCost, MaxTokens, open_workspace
+from acon.models.meter import Meter
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from acon.report.progress import describe_cost, describe_spend, spend_json
@@ -27,14 +26,10 @@ def optimize(
     shorten: Annotated[
         bool, typer.Option("--shorten", help="Look for fewer tokens with no loss of success.")
     ] = False,
-    max_calls: Annotated[int | None, typer.Option(min=1, metavar="N", help="Make at most N calls.")] = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Spend at most N tokens. By default, 5 million.")
-    ] = None,
-    max_cost: Annotated[float | None, typer.Option(min=0, metavar="USD", help="Spend at most this.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Estimate the spend, and call no model.")
-    ] = False,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    dry_run: DryRun = False,
     review: Annotated[
         bool, typer.Option("--review", help="Ask about each delta, riskiest first, before the test.")
     ] = False,
@@ -47,19 +42,14 @@ def optimize(
       acon optimize --max-cost 2 --review
       acon optimize --shorten
     """
-    from acon.cli.working import working
+    from acon.cli.working import limits_of, working
     from acon.evidence.ladder import open_ladder
     from acon.optimize.methods import method_named
     from acon.optimize.run import Optimizer
 
     workspace = open_workspace(context)
     method_named(method)
-    usual = workspace.config.optimize
-    limits = Limits(
-        calls=max_calls or usual.max_calls or math.inf,
-        tokens=max_tokens or usual.max_tokens,
-        cost=(usual.max_cost or math.inf) if max_cost is None else max_cost,
-    )
+    limits = limits_of(workspace, max_calls, max_tokens, max_cost)
     with (
         working(workspace, limits) as (team, compressors),
         open_ladder(workspace, team, compressors) as ladder,

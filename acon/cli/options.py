@@ -19,6 +19,12 @@ Labels = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Outcomes by id, as CSV, JSON or JSON Lines.")
 ]
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The model's endpoint.")]
+MaxCalls = Annotated[int | None, typer.Option(min=1, metavar="N", help="Make at most N calls.")]
+MaxTokens = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Spend at most N tokens. By default, 5 million.")
+]
+MaxCost = Annotated[float | None, typer.Option(min=0, metavar="USD", help="Spend at most this.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate the spend, and call no model.")]
 
 
 def open_workspace(context: typer.Context) -> Workspace:

@@ -1,5 +1,6 @@
 """What the commands that call models set up first."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,16 @@ from acon.report.progress import showing_progress
 from acon.ship.targets import runs_code
 from acon.workspace.folder import Workspace
 from acon.workspace.team import Team
+
+
+def limits_of(workspace: Workspace, calls: int | None, tokens: int | None, cost: float | None) -> Limits:
+    """The command line's limits, or else those of acon.toml."""
+    usual = workspace.config.optimize
+    return Limits(
+        calls=calls or usual.max_calls or math.inf,
+        tokens=tokens or usual.max_tokens,
+        cost=(usual.max_cost or math.inf) if cost is None else cost,
+    )
 
 
 @contextmanager

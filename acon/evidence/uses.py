@@ -14,20 +14,30 @@ MAX_VALUE_WORDS = 5
 COMMAND_ARGUMENT = re.compile(r"(commands?|cmd|code|script|query|keystrokes|chars|)(\[\*\])?", re.IGNORECASE)
 SEARCH_ARGUMENT = re.compile(r"pattern|regexp?", re.IGNORECASE)
 # How long to wait and how much to show are the agent's own choice each time.
-SETTING_ARGUMENT = re.compile(r"timeout|offset|limit|duration|model|max_?[a-z_]+|\w+_ms|view_range.*|\w+_line")
+SETTING_ARGUMENT = re.compile(
+    r"timeout|offset|limit|duration|model|max_?[a-z_]+|\w+_ms|view_range.*|\w+_line"
+)
 
 _EVERYWHERE = re.compile(r"(/(dev|usr|bin|proc|sys)/|https?://([\w.]*example\.\w+|www\.w3\.org)\b)")
-_EXTENSIONS = "py|js|ts|tsx|jsx|go|rs|rb|java|exs?|c|h|cpp|sh|sql|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|log|html"
+_EXTENSIONS = (
+    "py|js|ts|tsx|jsx|go|rs|rb|java|exs?|c|h|cpp|sh|sql|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|log|html"
+)
 _FILE = re.compile(rf"(?<![\w./-])[\w-]{{3,60}}\.(?:{_EXTENSIONS})(?![\w(.])")
 # Not `utf-8`, `float64`, `1200p` or a date: an address, a hash, or a word with a run of digits.
-_OPAQUE = re.compile(r".*@.*\.[a-z]+|(?=.*[A-Za-z])(?!\d+[a-z]{1,2}$)(?!.*[_-]\d{2,4}[_-]\d\d)(?:.*\d{4}|[0-9a-f-]{7,}|(?:\D+\d){4})")
-_NUMBER = re.compile(r"(?:\bkill(?: -\w+)?|\b(?:pr|issue|run) \w+|[_ -](?:id|pid|port)[ =]+|localhost:) ?(\d{3,})\b")
+_OPAQUE = re.compile(
+    r".*@.*\.[a-z]+|(?=.*[A-Za-z])(?!\d+[a-z]{1,2}$)(?!.*[_-]\d{2,4}[_-]\d\d)(?:.*\d{4}|[0-9a-f-]{7,}|(?:\D+\d){4})"
+)
+_NUMBER = re.compile(
+    r"(?:\bkill(?: -\w+)?|\b(?:pr|issue|run) \w+|[_ -](?:id|pid|port)[ =]+|localhost:) ?(\d{3,})\b"
+)
 _OPTION = re.compile(r"(?:^|(?<=\s))(?:--[a-z][\w-]{1,40}|[A-Z][A-Z_]{3,40})=[\w./:-]{1,60}(?!\S)")
 _SEARCH = re.compile(r"""\b(?:e?grep|rg)\b[^"'|\n]{0,80}(?:"([^"\n]{6,200})"|'([^'\n]{6,200})')""")
 _TEST = re.compile(r"(?:::|-k |-run |\w\.)(test_\w{4,80}|Test\w{4,80})\b")
 _NAME = re.compile(r"\b(?:_*[A-Za-z][a-z0-9]*(?:_[A-Za-z0-9]+|[A-Z][a-z0-9]+)+)\b")
 _WORD_START = re.compile(r"_+|(?<=[a-z])[A-Z]")
-_DEFINED = re.compile(r"\b(?:def|class|function|func|fn|defp|interface|type|struct) +(?:\([^()\n]*\) *)?(\w{6,})")
+_DEFINED = re.compile(
+    r"\b(?:def|class|function|func|fn|defp|interface|type|struct) +(?:\([^()\n]*\) *)?(\w{6,})"
+)
 _WRITTEN = re.compile(r"""(?:(?<![>=-])>|\b(?:tee|touch|create|mkdir(?: -p)?|Add File:)) *["']?([\w./~-]+)""")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _ORDINARY = re.compile(
@@ -69,7 +79,9 @@ def made_by(call: Call) -> set[str]:
     texts = [text for _, text in fields_of(call.arguments)]
     # Looking for a definition does not make one.
     made = {name for text in texts for name in _DEFINED.findall(_SEARCH.sub("", text))}
-    made |= {last_part(name) for text in texts for name in _WRITTEN.findall(text) if _FILE.search(last_part(name))}
+    made |= {
+        last_part(name) for text in texts for name in _WRITTEN.findall(text) if _FILE.search(last_part(name))
+    }
     if re.search("write|create", call.tool, re.IGNORECASE) or "create" in texts:
         made |= {last_part(text) for text in texts if _FILE.fullmatch(last_part(text))}
     return made
@@ -108,4 +120,6 @@ def _searched(pattern: str) -> Iterator[tuple[Kind, str]]:
         if re.fullmatch(r"[\w'-]+( [\w'-]+){2,}", choice) and len(choice) <= MAX_VALUE_CHARS:
             yield "search", choice
         else:
-            yield from (("search", name) for name in _NAME.findall(choice) if len(_WORD_START.findall(name)) > 1)
+            yield from (
+                ("search", name) for name in _NAME.findall(choice) if len(_WORD_START.findall(name)) > 1
+            )

@@ -44,8 +44,7 @@ def by_cause(pairs: Sequence[Pair]) -> list[list[Pair]]:
     """The largest groups first, each opening with pairs from different tasks."""
     groups: dict[tuple[str, ...], dict[str, list[Pair]]] = {}
     for pair in pairs:
-        cause = (pair.lost[0].tool, pair.lost[0].path) if pair.lost else (pair.cause,)
-        groups.setdefault(cause, {}).setdefault(pair.task, []).append(pair)
+        groups.setdefault(pair.source, {}).setdefault(pair.task, []).append(pair)
     largest = sorted(groups.values(), key=len, reverse=True)[:MAX_GROUPS]
     return [
         [*(of_task[0] for of_task in group.values()), *(p for of_task in group.values() for p in of_task[1:])]

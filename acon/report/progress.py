@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from acon.models.meter import Meter
 from acon.parallel import watching
 from acon.report.terminal import note
+from acon.report.versions import counted
 
 QUIET_SECONDS = 15
 
@@ -18,7 +19,7 @@ def describe_cost(cost: float | None) -> str:
 
 def describe_spend(meter: Meter) -> str:
     reused = f"; {meter.reused:,} more answered by the journal" if meter.reused else ""
-    return f"{meter.calls:,} calls, {meter.tokens:,} tokens, {describe_cost(meter.cost)}{reused}"
+    return f"{counted(meter.calls, 'call')}, {meter.tokens:,} tokens, {describe_cost(meter.cost)}{reused}"
 
 
 def spend_json(meter: Meter) -> dict[str, float | None]:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from tempfile import TemporaryFile
+from typing import Any, Generic, TypeVar
 
 import jsonlines
 
@@ -11,11 +12,6 @@ from acon.errors import AconError
 from acon.files import Record, check_merged, replacing, stored, validate
 
 R = TypeVar("R", bound=Record)
-
-
-class Written(NamedTuple):
-    added: int
-    updated: int
 
 
 class Store(Generic[R]):
@@ -29,20 +25,24 @@ class Store(Generic[R]):
         for number, row in enumerate(self._rows(), 1):
             yield validate(self._kind, row, f"{self.path}, record {number}")
 
-    def put(self, records: Iterable[R]) -> Written:
+    def put(self, records: Iterable[R]) -> None:
         """Add records. One whose id is already there takes the old one's place."""
-        new = {row["id"]: _line(row) for row in map(stored, records)}
-        if not new:
-            return Written(0, 0)
-        updated = 0
-        with replacing(self.path) as file:
-            for row in map(stored, self):
-                old = _line(row)
-                line = new.pop(row["id"], old)
-                updated += line != old
-                file.write(line)
-            file.writelines(new.values())
-        return Written(len(new), updated)
+        with TemporaryFile() as spool:
+            places = {}
+            for row in map(stored, records):
+                places[row["id"]] = spool.tell()
+                spool.write(_line(row).encode(errors="backslashreplace"))
+            if not places:
+                return
+
+            def take(record_id: str) -> str:
+                spool.seek(places.pop(record_id))
+                return spool.readline().decode()
+
+            with replacing(self.path) as file:
+                for row in map(stored, self):
+                    file.write(take(row["id"]) if row["id"] in places else _line(row))
+                file.writelines(map(take, list(places)))
 
     def replace(self, records: Iterable[R]) -> None:
         with replacing(self.path) as file:
