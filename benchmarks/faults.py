@@ -123,9 +123,7 @@ def main():
                 rounds += 1
                 result, landed, extra = killed_job(root, server, f"{job}-{rounds}", job, calls, 3, rng)
                 kills, same, repaid = kills + landed, same + (result == clean), repaid + extra
-            print(
-                f"{job}: {kills} kills over {rounds} jobs of {sum(calls)} calls; {same} ended as the clean job did;"
-            )
+            print(f"{job}: {kills} kills in {rounds} jobs of {sum(calls)} calls; {same} ended as if clean;")
             print(
                 f"  {repaid / kills:.1f} calls paid again for each kill, with {CONCURRENCY} in flight at most"
             )

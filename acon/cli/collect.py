@@ -136,10 +136,8 @@ def _report(found: Collected, team: Team, budget: int, as_json: bool) -> None:
     }
     if found.suspects["unsettled"] > found.suspects["cleared"] and not found.suspects["confirmed"]:
         found.notes.append(NOT_REPRODUCED)
-    for line in [
-        *dict.fromkeys(found.notes),
-        *(f"Error in {error}" for error in found.errors[:ERRORS_SHOWN]),
-    ]:
+    errors = [f"Error in {error}" for error in dict.fromkeys(found.errors)]
+    for line in [*dict.fromkeys(found.notes), *errors[:ERRORS_SHOWN]]:
         note(line)
     if as_json:
         print_json(

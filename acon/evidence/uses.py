@@ -41,7 +41,8 @@ _DEFINED = re.compile(
 _WRITTEN = re.compile(r"""(?:(?<![>=-])>|\b(?:tee|touch|create|mkdir(?: -p)?|Add File:)) *["']?([\w./~-]+)""")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _ORDINARY = re.compile(
-    r"(?:git|ls|cd|cat|echo|grep|sed|find|pip|rm|mkdir|import|from)\b|\w+ (?:test|build|install|vet)[ ./]*$|.*''"
+    r"(?:git|ls|cd|cat|echo|grep|sed|find|pip|rm|mkdir|import|from)\b"
+    r"|\w+ (?:test|build|install|vet)[ ./]*$|.*''"
 )
 
 
