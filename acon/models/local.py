@@ -25,6 +25,7 @@ except ImportError:
 
 DEFAULT_WINDOW = 8192
 DEFAULT_REPLY_TOKENS = 1024
+PROMPT_CACHE_MIB = 1024
 SMALL_MODEL_BYTES = 2_000_000_000
 SENTENCE_WORDS = 16
 MOST_SENTENCES = 6
@@ -84,6 +85,7 @@ def _server(model: str, window: int) -> Any:
     params.model.path = str(_gguf(_weights(model)))
     params.n_ctx, params.n_parallel = window, 1
     params.verbosity, params.warmup = -1, False
+    params.cache_ram_mib = PROMPT_CACHE_MIB
     if threads := os.environ.get("ACON_THREADS"):
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = int(threads)
     # The engine always opens a port. Nobody is told this key, so nobody can use it.

@@ -105,7 +105,7 @@ class Proxy(Endpoint):
             version, compressor = self.current()
             result = await in_thread(partial(self._compress, compressor, body))
             headers = {"X-Acon-Version": version, "X-Acon-Status": result.status}
-            keep = self._recording and partial(self._record, self._recording, request, body, result)
+            keep = partial(self._record, self._recording, request, body, result) if self._recording else None
             return await self._upstream.forward(request, {**body, "messages": result.messages}, headers, keep)
 
     async def _record(
