@@ -210,3 +210,14 @@ def test_the_main_job_runs_on_real_coding_logs(acon, server, corpora, folder, la
     assert (result["version"], result["evidence"]) == ("v2", "retention")
     assert LESSON in acon("diff").out
     assert "acon guideline" in acon("export").out
+
+
+def test_a_few_tasks_that_all_hash_to_heldout_still_give_a_version(acon, workspace):
+    numbers = [n for n in range(24) if is_heldout(f"t{n}")][:2]
+    acon("collect", write_lines(Path("few.jsonl"), map(log_row, numbers)))
+    sides = {pair["task"]: pair["heldout"] for pair in acon("pairs", "--json").json}
+    assert sorted(sides.values()) == [False, True]
+    result = acon("optimize", "--json").json
+    assert (result["verdict"], result["version"], result["heldout"]["tasks"]) == ("unproven", "v2", 1)
+    acon("collect", write_logs(Path("logs.jsonl")))
+    assert sides.items() <= {(pair["task"], pair["heldout"]) for pair in acon("pairs", "--json").json}

@@ -7,7 +7,7 @@ import typer
 from acon.cli.options import AsJson, open_workspace
 from acon.errors import AconError
 from acon.evidence.pairs import Pair, pair_store
-from acon.evidence.split import is_heldout
+from acon.evidence.split import Sides, sides_of
 from acon.report.pairs import list_pairs, show_pair
 from acon.report.terminal import note, print_json
 
@@ -25,14 +25,15 @@ def pairs(
       acon pairs
       acon pairs 3f9a1c20
     """
-    stored = list(pair_store(open_workspace(context)))
+    workspace = open_workspace(context)
+    stored, sides = list(pair_store(workspace)), sides_of(workspace)
     if pair_id is not None:
         pair = _named(pair_id, stored)
-        print_json(_as_data(pair)) if as_json else show_pair(pair)
+        print_json(_as_data(pair, sides)) if as_json else show_pair(pair)
     elif as_json:
-        print_json([_as_data(pair) for pair in stored])
+        print_json([_as_data(pair, sides) for pair in stored])
     elif stored:
-        list_pairs(stored)
+        list_pairs(stored, sides)
     else:
         note("There are no pairs yet. `acon collect` finds them.")
 
@@ -46,5 +47,5 @@ def _named(start: str, stored: list[Pair]) -> Pair:
     raise AconError(f"There is no pair {start!r}. `acon pairs` lists them.")
 
 
-def _as_data(pair: Pair) -> dict[str, Any]:
-    return {**pair.model_dump(), "heldout": is_heldout(pair.task)}
+def _as_data(pair: Pair, sides: Sides) -> dict[str, Any]:
+    return {**pair.model_dump(), "heldout": sides.is_heldout(pair.task)}

@@ -8,6 +8,7 @@ from typing import Literal
 
 from acon.evidence.matching import find
 from acon.evidence.needs import Need
+from acon.evidence.split import ensure_training
 from acon.files import FORMAT, Record, digest
 from acon.playbook.versions import Version
 from acon.trajectory.messages import Message, observations, render, text_of
@@ -80,6 +81,8 @@ def pair_store(workspace: Workspace) -> Store[Pair]:
 def save_pairs(workspace: Workspace, found: Sequence[Pair], examined: set[str]) -> None:
     """A run that was examined again keeps an old pair only if some version was learned from it."""
     store, cited = pair_store(workspace), _cited(workspace.versions.all())
+    if next(iter(store), None) is None:
+        ensure_training(workspace, (pair.task for pair in found))
     kept = (pair for pair in store if pair.id in cited or pair.full.trajectory not in examined)
     store.replace({pair.id: pair for pair in [*kept, *found]}.values())
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from acon.evidence.levels import Evidence, Outcome
-from acon.evidence.split import is_heldout, shuffled
+from acon.evidence.split import Sides, shuffled
 from acon.parallel import parallel_map
 from acon.playbook.entries import Playbook
 
@@ -28,7 +28,8 @@ class Paired(NamedTuple):
 
 
 class Trials:
-    def __init__(self, evidence: Evidence, workers: int) -> None:
+    def __init__(self, evidence: Evidence, workers: int, sides: Sides | None = None) -> None:
+        is_heldout = (sides or Sides()).is_heldout
         self.evidence = evidence
         self.training = shuffled([task for task in evidence.tasks if not is_heldout(task)])
         self.heldout = shuffled([task for task in evidence.tasks if is_heldout(task)])

@@ -13,7 +13,7 @@ from acon.evidence.levels import Outcome
 from acon.evidence.live import Live
 from acon.evidence.replay import Replay
 from acon.evidence.retention import check, request_sizes
-from acon.evidence.split import shuffled
+from acon.evidence.split import shuffled, sides_of
 from acon.evidence.trials import Draw, Trials, draws_of
 from acon.files import suggest
 from acon.logs.redact import redact
@@ -61,7 +61,7 @@ class Evaluator:
             raise AconError(
                 f"There is nothing to evaluate on. It needs {NEEDS[request.level or 'retention']}."
             )
-        self.trials = trials = Trials(levels[-1], workspace.config.concurrency)
+        self.trials = trials = Trials(levels[-1], workspace.config.concurrency, sides_of(workspace))
         sides = {"heldout": trials.heldout, "training": trials.training}
         tasks = sides.get(request.split, shuffled(list(trials.evidence.tasks)))
         if not tasks:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from acon.evidence.ladder import Ladder
 from acon.evidence.pairs import open_pairs, pair_store
-from acon.evidence.split import is_heldout
+from acon.evidence.split import sides_of
 from acon.evidence.trials import Trials
 from acon.models.meter import LimitReachedError
 from acon.optimize.gate import Decision, Gate
@@ -42,7 +42,8 @@ class Optimizer:
         self._pairs = open_pairs(workspace, self.parent)
         self._siblings = [v for v in workspace.versions.all() if v.parent == self.parent.name]
         self._failed = [v for v in self._siblings if v.origin.startswith("optimize") and not _passed(v)]
-        self._trials = [Trials(evidence, config.concurrency) for evidence in ladder.levels]
+        self._sides = sides_of(workspace)
+        self._trials = [Trials(evidence, config.concurrency, self._sides) for evidence in ladder.levels]
         self.level: Level = ladder.levels[-1].level
         self.plan = Plan.within(team.meter.limits, config.optimize.runs, self._trials[-1], team)
         failed_tests = sum(version.measurement is not None for version in self._failed)
@@ -76,7 +77,7 @@ class Optimizer:
         return Optimized(decision, version)
 
     def lab(self, *, shorten: bool = False) -> Lab:
-        config = self._workspace.config
+        config, is_heldout = self._workspace.config, self._sides.is_heldout
         pairs = [pair for pair in self._pairs if not is_heldout(pair.task)]
         cases = [case for task, cases in self._ladder.cases.items() if not is_heldout(task) for case in cases]
         calls = (

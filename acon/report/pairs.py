@@ -8,7 +8,7 @@ import typer
 
 from acon.evidence.needs import Need
 from acon.evidence.pairs import Pair, Side, clip
-from acon.evidence.split import is_heldout
+from acon.evidence.split import Sides
 from acon.report.terminal import plain, print_table, say, styled
 from acon.report.versions import counted, hanging
 
@@ -32,9 +32,9 @@ class Row(NamedTuple):
     compressed: str
 
 
-def list_pairs(pairs: Sequence[Pair]) -> None:
+def list_pairs(pairs: Sequence[Pair], sides: Sides) -> None:
     rows = (
-        (pair.id, pair.task, _use(pair), pair.evidence, pair.cause, clip(_values(pair), LOST_CHARS))
+        (pair.id, pair.task, _use(pair, sides), pair.evidence, pair.cause, clip(_values(pair), LOST_CHARS))
         for pair in pairs
     )
     print_table(("id", "task", "split", "evidence", "cause", "lost"), rows)
@@ -49,7 +49,7 @@ def show_pair(pair: Pair) -> None:
 
 def whereabouts(pair: Pair) -> str:
     by = pair.version or "the agent's own compressor"
-    return f"Task {pair.task} ({_use(pair)}), compressed by {by} after {counted(pair.at, 'message')}"
+    return f"Task {pair.task}, compressed by {by} after {counted(pair.at, 'message')}"
 
 
 def standing(pair: Pair) -> str:
@@ -110,8 +110,8 @@ def _columns(pair: Pair) -> str:
     return captured.get().rstrip("\n")
 
 
-def _use(pair: Pair) -> str:
-    return "held out" if is_heldout(pair.task) else "training"
+def _use(pair: Pair, sides: Sides) -> str:
+    return "held out" if sides.is_heldout(pair.task) else "training"
 
 
 def _values(pair: Pair) -> str:

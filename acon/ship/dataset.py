@@ -10,7 +10,7 @@ from acon.compress.compressor import Compressor
 from acon.compress.cut import NoRoomError
 from acon.compress.functions import function_model
 from acon.compress.note import read_note
-from acon.evidence.split import is_heldout
+from acon.evidence.split import sides_of
 from acon.files import FORMAT
 from acon.models.settings import ModelSettings
 from acon.playbook.entries import Playbook
@@ -28,11 +28,11 @@ class Dataset(NamedTuple):
 
 
 def build_dataset(workspace: Workspace, playbook: Playbook) -> Dataset:
-    dataset = Dataset([], Counter())
+    dataset, sides = Dataset([], Counter()), sides_of(workspace)
     for run in workspace.trajectories:
         if not run.compactions:
             continue
-        if is_heldout(run.task):
+        if sides.is_heldout(run.task):
             dataset.left_out["of held-out tasks"] += len(run.compactions)
             continue
         examples = list(_examples(run, playbook, workspace.config))
