@@ -27,11 +27,13 @@ def search(lab: Lab) -> Candidate | None:
             break
         winner = race(lab, field, _paired_first(tasks, known.pairs))
         found = examine(lab, winner.playbook, tasks, LOOKS)
-        if sum(gains := found.gains_over(known)) >= 0:
+        gain = sum(gains := found.gains_over(known))
+        # Where scores are exact, a later round that gains nothing would only lengthen the playbook.
+        if gain > 0 or (gain == 0 and (lab.decider.is_noisy or not best.deltas)):
             best, known = credited(winner, best, gains), found
         else:
             lab.rejected += winner.deltas[len(best.deltas) :]
-            lab.problems.append("The best edits did worse on training tasks.")
+            lab.problems.append("The best edits did no better on training tasks.")
     return best
 
 
