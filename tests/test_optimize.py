@@ -85,7 +85,7 @@ def test_edits_that_break_tasks_which_worked_never_reach_the_gate():
         bench.collect()
         optimized = bench.optimizer().run("delta")
     assert optimized.version is None
-    assert "did worse on training tasks" in optimized.decision.reason
+    assert "did no better on training tasks" in optimized.decision.reason
 
 
 @pytest.mark.parametrize("runs", [20, 60])
