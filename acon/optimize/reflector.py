@@ -74,8 +74,8 @@ def reflect_on_waste(cases: Sequence[Case], compressor: Compressor, model: Model
 def describe(pair: Pair) -> str:
     """The contrast and nothing else: what was lost, where it came from and where it was needed."""
     lost = [
-        f"{need.value} ({need.path if need.path.strip('$') else 'text'} from "
-        f"{need.tool or 'the conversation'}), needed as {need.argument} of {need.used_by}"
+        f"{need.value}, the {need.path.lstrip('$[*].') or 'text'} from {need.tool or 'the conversation'}, "
+        f"which {need.used_by} needed as {need.argument}"
         for need in pair.lost[:VALUES_SHOWN]
     ]
     parts = {
