@@ -24,12 +24,10 @@ from acon.trajectory.tokens import count_request, count_text
 from acon.workspace.folder import Workspace
 
 HISTORY_TOKENS = 1500
-RUNS = 100
-"""Enough for the gate to see every held-out task, with a short search that two cores can afford."""
 HEADER = ("Playbook", "Boundaries", "Failed", "Needs", "Retained", "Not the user's", "Note/span", "Largest")
 
 
-def main_job(log, folder, model, curator):
+def main_job(log, folder, model, curator, runs):
     def acon(*arguments):
         subprocess.run([sys.executable, "-m", "cli", "-C", folder, *map(str, arguments)], check=True)
 
@@ -38,7 +36,7 @@ def main_job(log, folder, model, curator):
         acon("init", "--model", model, "--context-budget", count_request(first.messages[:1]) + HISTORY_TOKENS)
         with (folder / "acon.toml").open("a") as config:
             config.write(f'\n[models]\nreflector = "{curator}"\ncurator = "{curator}"\n')
-            config.write(f"\n[optimize]\nruns = {RUNS}\n")
+            config.write(f"\n[optimize]\nruns = {runs}\n")
     if len(Workspace(folder).versions.names()) == 1:
         acon("collect", log)
         acon("optimize")
@@ -81,8 +79,11 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="local/HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--curator", default="local/HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--runs", type=int, default=400, help="[optimize] runs")
+    parser.add_argument("--sample", type=int, help="all rows on one run each of this many held-out tasks")
+    parser.add_argument("--no-plain", action="store_true", help="leave out the row that needs new summaries")
     options = parser.parse_args()
-    main_job(options.log, options.folder, options.model, options.curator)
+    main_job(options.log, options.folder, options.model, options.curator, options.runs)
     workspace = Workspace(options.folder)
     tuned = workspace.versions.all()[-1].playbook
     playbooks = {
@@ -94,6 +95,10 @@ def main():
     with working(workspace) as (_, compressors):
         by_task = cases_by_task(workspace.trajectories, compressors)
         cases = [case for task, of_task in by_task.items() if is_heldout(task) for case in of_task]
+        if options.sample:
+            cases = [of_task[0] for task, of_task in by_task.items() if is_heldout(task)][: options.sample]
+        if options.no_plain:
+            del playbooks["Plain prompt"]
         workers = workspace.config.concurrency
         rows = [(name, *row(cases, compressors(playbook), workers)) for name, playbook in playbooks.items()]
     print(f"{len({case.trajectory.task for case in cases})} held-out tasks with needs, {len(cases)} runs")
