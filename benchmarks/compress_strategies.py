@@ -52,7 +52,8 @@ def context_for(name: str, run: Run, model: Model | None, archive: Path, replies
 
         def ask(messages: Run) -> Reply:
             assert model
-            replies.append(model.complete(messages, max_tokens=LANGCHAIN_REPLY_TOKENS))
+            limit = LANGCHAIN_REPLY_TOKENS if model.settings.is_local else None
+            replies.append(model.complete(messages, max_tokens=limit))
             return replies[-1]
 
         return LangChainContext(ask, budget_of(run))
