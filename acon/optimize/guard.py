@@ -76,7 +76,7 @@ class Guard:
         values = {
             value for _, value in exact_values(said) if value not in self.tools and f'"{value}":' not in seen
         }
-        names = {need.value for pair in self.pairs for need in pair.lost if not need.value.islower()}
+        names = {need.value for pair in self.pairs for need in pair.lost}
         return any(holds(seen, value) for value in values) or any(n in said and holds(said, n) for n in names)
 
 
