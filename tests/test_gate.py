@@ -9,8 +9,8 @@ from scipy import stats
 
 from acon.evidence.levels import Outcome
 from acon.evidence.trials import Trials
-from acon.optimize.gate import FALSE_ACCEPT, Gate, allowance
-from acon.optimize.statistics import interval, level_per_look, sign_flip
+from acon.optimize.gate import FALSE_ACCEPT, SPENDING, Gate, allowance
+from acon.optimize.statistics import interval, next_level, sign_flip
 from acon.playbook.entries import Entry, Playbook
 
 PARENT, CANDIDATE = (Playbook(entries=(Entry(id="a", text=text),)) for text in ("Old.", "New."))
@@ -51,12 +51,26 @@ def accepted(draw, seeds, **options):
     return fmean(decide(Scores(draw, seed), **options).verdict != "unproven" for seed in range(seeds))
 
 
-def test_looking_eight_times_keeps_the_error_rate():
-    sums = np.random.default_rng(0).standard_normal((200_000, 8)).cumsum(axis=1) / np.sqrt(np.arange(1, 9))
-    for looks in range(2, 9):
-        for alpha in (allowance(0), allowance(1)):
-            crossed = sums[:, :looks] > stats.norm.isf(level_per_look(alpha, looks))
-            assert crossed.any(axis=1).mean() <= alpha * 1.02
+@pytest.mark.parametrize("of_the_task", [0, 0.5], ids=["reruns are independent", "tasks differ"])
+def test_looking_eight_times_keeps_the_error_rate(of_the_task):
+    rng, looks = np.random.default_rng(0), np.arange(1, 9)
+    means = rng.standard_normal((400_000, 8)).cumsum(axis=1) / looks
+    means += of_the_task * rng.standard_normal((400_000, 1))
+    correlations = [0, *np.diag(np.corrcoef(means.T), 1)]
+    for alpha in (allowance(0), allowance(1)):
+        levels = [0]
+        for share, correlation in zip(
+            np.diff(alpha * (np.arange(9) / 8) ** SPENDING), correlations, strict=True
+        ):
+            levels.append(next_level(levels[-1], share, correlation))
+        crossed = means / means.std(axis=0) > stats.norm.isf(levels[1:])
+        assert alpha * 0.8 <= crossed.any(axis=1).mean() <= alpha * 1.02
+
+
+def test_tasks_that_go_the_same_way_twice_are_not_run_a_third_time():
+    steady = Scores(lambda is_new, task, rng: is_new, tasks=5)
+    assert decide(steady).verdict == "improved"
+    assert len(steady.seen) == 2 * 2 * 5
 
 
 def test_an_edit_with_no_effect_seldom_passes():

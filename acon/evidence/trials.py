@@ -60,7 +60,7 @@ class Trials:
 
     def paired(
         self, before: Playbook | None, after: Playbook, draws: Sequence[Draw], *, errors_fail: bool = False
-    ) -> list[Paired]:
+    ) -> dict[str, Paired]:
         """With `errors_fail`, an error on one side scores nothing and costs what the other side did."""
         by_task: dict[str, list[tuple[float, ...]]] = {}
         sides = zip(draws, self.outcomes(before, draws), self.outcomes(after, draws), strict=True)
@@ -69,7 +69,7 @@ class Trials:
                 old, new = (side or replace(either, score=0) for side in (old, new))
             if old and new:
                 by_task.setdefault(task, []).append((old.score, new.score, old.tokens, new.tokens))
-        return [Paired(*map(fmean, zip(*rows, strict=True))) for rows in by_task.values()]
+        return {task: Paired(*map(fmean, zip(*rows, strict=True))) for task, rows in by_task.items()}
 
 
 def draws_of(tasks: Sequence[str], samples: range) -> list[Draw]:

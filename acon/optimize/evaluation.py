@@ -146,7 +146,7 @@ class Evaluator:
         reference = request.entrants[request.reference]
         assert reference is not None
         paired = self.trials.paired(playbook, reference, self._draws(tasks), errors_fail=request.errors_fail)
-        if not (gains := [-task.gain for task in paired]):
+        if not (gains := [-task.gain for task in paired.values()]):
             return {}
         sides = {"better": gains, "worse": [-gain for gain in gains]}
         standing = next((word for word, side in sides.items() if sign_flip(side, alpha) <= alpha), "unclear")

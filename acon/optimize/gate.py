@@ -1,12 +1,14 @@
 """The one test on held-out tasks that decides whether `current` moves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
 from acon.evidence.trials import Draw, Paired, Trials, draws_of
 from acon.optimize.statistics import (
     interval,
-    level_per_look,
+    next_level,
+    overlap,
     sign_flip,
     tasks_to_see,
     tasks_to_settle,
@@ -18,12 +20,17 @@ from acon.playbook.versions import Heldout, Verdict
 FALSE_ACCEPT = 0.05
 FIRST_TEST_SHARE = 0.7
 MAX_LOOKS = 8
+SPENDING = 0.6
+"""A share of the test may use that share of the error rate, to this power."""
+LAST_LOOK_SHARE = 1 / 3
+"""About how much of a test's error rate its last look has."""
 DRAWS_PER_LOOK = 16
 MAX_REPEATS = 12
 PATIENCE = 1 / 3
 """The share of the test after which a candidate that is not ahead is given up."""
 MIN_SAVING = 0.03
 MAX_EXTRA_ERRORS = 0.1
+LABEL = "Testing on held-out tasks"
 
 
 @dataclass(frozen=True)
@@ -57,40 +64,64 @@ class Gate:
             min(self.runs // (2 * len(self.tasks)), MAX_REPEATS) if can_pass and self.trials.is_noisy else 1
         )
 
-    @property
-    def _looks(self) -> int:
-        """Each look makes all of them stricter, and a few tasks cannot give a very small p-value."""
-        most = min(len(self.tasks) * self.repeats // DRAWS_PER_LOOK, MAX_LOOKS)
-        with_one_tie = 0.5 ** (len(self.tasks) - 1)
-        levels = {looks: level_per_look(allowance(self.failed_tests), looks) for looks in range(1, most + 1)}
-        return max((looks for looks, level in levels.items() if level >= with_one_tie), default=1)
-
     def test(self, parent: Playbook, candidate: Playbook, *, shorten: bool = False) -> Decision:
         """Looks several times, so that a clear case stops early. The looks share one error rate."""
-        first = self.earlier_tests * MAX_REPEATS * self.trials.is_noisy
-        if not (planned := draws_of(self.tasks, range(first, first + self.repeats))):
+        if not self.tasks:
             return Decision("unproven", None, "There is no held-out task to test on. Collect more tasks.")
-        looks, alpha = self._looks, level_per_look(allowance(self.failed_tests), self._looks)
-        for look in range(1, looks + 1):
-            draws = planned[: len(planned) * look // looks]
-            self.trials.run([parent, candidate], draws, "Testing on held-out tasks")
+        alpha, spent, earlier = 0.0, 0.0, self._claims({}, shorten)
+        for draws, progress in self._looks(parent, candidate):
+            if not (paired := self.trials.paired(parent, candidate, draws)):
+                return Decision("unproven", None, "Every held-out run ended in an error. See `acon eval`.")
+            claims, share = self._claims(paired, shorten), self._allowed(progress) - spent
+            alpha = next_level(alpha, share, min(map(overlap, earlier, claims)))
             decision = self._judge(parent, candidate, draws, alpha, shorten)
-            if decision.verdict != "unproven" or self._is_hopeless(decision.heldout, look / looks, shorten):
+            if decision.verdict != "unproven" or self._is_hopeless(decision.heldout, progress, shorten):
                 break
+            spent, earlier = spent + share, claims
         return decision
+
+    def _looks(self, parent: Playbook, candidate: Playbook) -> Iterator[tuple[list[Draw], float]]:
+        """The draws that have been run by each look, and the share of the test that they are."""
+        first = self.earlier_tests * MAX_REPEATS * self.trials.is_noisy
+        planned = draws_of(self.tasks, range(first, first + self.repeats))
+        looks, twice = max(min(len(planned) // DRAWS_PER_LOOK, MAX_LOOKS), 1), planned[: 2 * len(self.tasks)]
+        for look in range(1, looks + 1):
+            # A few tasks cannot give a very small p-value, so an early look would only make the rest stricter.
+            if look < looks and self._allowed(look / looks) < 0.5 ** (len(self.tasks) - 1):
+                continue
+            draws = planned[: len(planned) * look // looks]
+            self.trials.run([parent, candidate], draws[: len(twice)], LABEL)
+            if len(draws) > len(twice) and all(self._is_steady(side, twice) for side in (parent, candidate)):
+                yield twice, 1
+                return
+            self.trials.run([parent, candidate], draws, LABEL)
+            yield draws, look / looks
+
+    def _is_steady(self, playbook: Playbook, twice: list[Draw]) -> bool:
+        """Whether every task scored the same both times, so that more reruns would tell nothing new."""
+        scores = [one and one.score for one in self.trials.outcomes(playbook, twice)]
+        return None not in scores and scores[: len(self.tasks)] == scores[len(self.tasks) :]
+
+    def _allowed(self, progress: float) -> float:
+        return float(allowance(self.failed_tests) * progress**SPENDING)
+
+    def _claims(self, paired: dict[str, Paired], shorten: bool) -> list[list[float]]:
+        """By task, each difference whose mean must be shown to be above zero."""
+        tasks = [paired.get(task) for task in self.tasks]
+        gains = [task.gain + self.margin * shorten if task else 0 for task in tasks]
+        return [gains, [_saved(task) if task else 0 for task in tasks]] if shorten else [gains]
 
     def _judge(
         self, parent: Playbook, candidate: Playbook, draws: list[Draw], alpha: float, shorten: bool
     ) -> Decision:
-        if not (paired := self.trials.paired(parent, candidate, draws)):
-            return Decision("unproven", None, "Every held-out run ended in an error. See `acon eval`.")
+        paired = list(self.trials.paired(parent, candidate, draws).values())
         heldout = _summary(paired, alpha, len(draws), shorten)
         if not self._passes(paired, heldout, alpha, shorten):
             return Decision("unproven", heldout, self._advice(paired, heldout, shorten))
         # Errors are left out of the scores, so a candidate must not get to pass by causing them.
         before, after = (self.trials.outcomes(side, draws).count(None) for side in (parent, candidate))
         if after > before:
-            strict = self.trials.paired(parent, candidate, draws, errors_fail=True)
+            strict = list(self.trials.paired(parent, candidate, draws, errors_fail=True).values())
             holds = self._passes(strict, _summary(strict, alpha, len(draws), shorten), alpha, shorten)
             if not holds or after - before > MAX_EXTRA_ERRORS * len(draws):
                 reason = f"It ended {after} runs in an error, against {before} before."
@@ -100,8 +131,7 @@ class Gate:
     def _passes(self, paired: list[Paired], heldout: Heldout, alpha: float, shorten: bool) -> bool:
         if not shorten:
             return heldout.p_value <= alpha and heldout.low > 0
-        savings = [task.tokens_before * (1 - MIN_SAVING) - task.tokens_after for task in paired]
-        return heldout.low > -self.margin and sign_flip(savings, alpha) <= alpha
+        return heldout.low > -self.margin and sign_flip(list(map(_saved, paired)), alpha) <= alpha
 
     def _is_hopeless(self, heldout: Heldout | None, progress: float, shorten: bool) -> bool:
         if heldout is None or (shorten and _saving(heldout) < MIN_SAVING):
@@ -115,7 +145,7 @@ class Gate:
         gains = [task.gain + self.margin * shorten for task in paired]
         if fmean(gains) <= 1e-9:
             return "It did no better than its parent. Run `acon optimize` again to try other edits."
-        next_alpha = level_per_look(allowance(self.failed_tests + 1), self._looks)
+        next_alpha = allowance(self.failed_tests + 1) * LAST_LOOK_SHARE
         needed, doubt = tasks_to_settle(gains, next_alpha), "This could be chance."
         if shorten and heldout.low <= -self.margin:
             needed = max(needed, tasks_to_see(self.margin, next_alpha))
@@ -153,6 +183,10 @@ def _summary(paired: list[Paired], alpha: float, runs: int, shorten: bool) -> He
         p_value=sign_flip(gains, alpha),
         **means,
     )
+
+
+def _saved(task: Paired) -> float:
+    return task.tokens_before * (1 - MIN_SAVING) - task.tokens_after
 
 
 def _saving(heldout: Heldout) -> float:

@@ -68,7 +68,8 @@ def _screened(lab: Lab, field: list[Candidate], tasks: Sequence[str]) -> list[Ca
 
 
 def _is_behind(playbook: Playbook, other: Playbook, trials: Trials, draws: list[Draw]) -> bool:
-    return interval([task.gain for task in trials.paired(other, playbook, draws)], BEHIND).high < 0
+    gains = [task.gain for task in trials.paired(other, playbook, draws).values()]
+    return interval(gains, BEHIND).high < 0
 
 
 def _tokens(candidate: Candidate, trials: Trials, draws: list[Draw]) -> float:

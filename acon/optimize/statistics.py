@@ -6,13 +6,11 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 RESAMPLES = 4999
 MOST_RESAMPLES = 2_000_000
-POCOCK = 0.75
-POCOCK_FROM = 0.03
-"""Even looks at growing data overlap: from this error rate up, k of them use no more than k ** 0.75 tests."""
+MAX_OVERLAP = 0.9999
 
 
 class Interval(NamedTuple):
@@ -41,8 +39,20 @@ def tasks_to_see(share: float, alpha: float) -> int:
     return math.ceil(math.log(alpha) / math.log(1 - share))
 
 
-def level_per_look(alpha: float, looks: int) -> float:
-    return float(alpha / looks ** (POCOCK if alpha >= POCOCK_FROM else 1))
+def overlap(earlier: Sequence[float], later: Sequence[float]) -> float:
+    """How closely the means of two looks at the same tasks move together, if the sides are interchangeable."""
+    size = np.linalg.norm(earlier) * np.linalg.norm(later)
+    return float(np.clip(np.dot(earlier, later) / size, 0, MAX_OVERLAP)) if size else 0
+
+
+def next_level(level: float, share: float, correlation: float) -> float:
+    """The level at which a look passes by chance, where one at `level` just failed, with chance `share`."""
+    both = stats.multivariate_normal(cov=[[1, correlation], [correlation, 1]])
+
+    def excess(new: float) -> float:
+        return float(new - both.cdf(special.ndtri([level, new])) - share)
+
+    return float(optimize.brentq(excess, share / 2, 2 * (share + level))) if level else share
 
 
 def sign_flip(differences: Sequence[float], alpha: float = 0.01) -> float:
