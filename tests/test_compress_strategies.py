@@ -5,7 +5,8 @@ import stat
 import pytest
 
 from acon import Compressor
-from acon.compress.pins import pinned_values
+from acon.compress.pieces import Observed
+from acon.compress.pins import values_of
 from acon.playbook.entries import Content
 from acon.trajectory.messages import Call
 from tests.histories import (
@@ -57,7 +58,8 @@ def test_hybrid_masks_first_and_summarizes_late(shape):
 )
 def test_what_a_pin_selects(given, result, expected):
     result = result if isinstance(result, str) else json.dumps(result)
-    assert pinned_values(Content(kind="pin", **given), Call("1", "look", {}), result) == expected
+    values = values_of([Content(kind="pin", **given)], Observed(Call("1", "look", {}), result))
+    assert [value.text for value in values] == expected
 
 
 def test_paths_win_over_kinds_earlier_pins_over_later_and_newer_results_over_older(tmp_path):

@@ -157,6 +157,15 @@ def test_pydantic_ai_capability(server, compressor, option):
     assert len(run.all_messages()) == 2 * STEPS + 2
 
 
+def test_pydantic_ai_images_count_against_the_budget(server, compressor, caplog):
+    agent = pydantic_agent(server, compressor)
+    from pydantic_ai import BinaryContent
+
+    server.respond = lambda _: "Seen."
+    asyncio.run(agent.run([TASK, *[BinaryContent(b"picture", media_type="image/png")] * 3]))
+    assert "over its budget" in caplog.text
+
+
 def test_a_result_too_long_for_the_budget_is_cut_in_either_framework(server, compressor):
     model = chat_model(server)
     from langchain.agents import create_agent

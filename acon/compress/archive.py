@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from acon.compress.items import SYSTEM_ROLES, is_reply
+from acon.compress.items import is_reply
 from acon.compress.text import clip
 from acon.errors import AconError
 from acon.files import FORMAT, digest, write_text
-from acon.trajectory.messages import Message, parse_json
+from acon.trajectory.messages import SYSTEM_ROLES, Message, parse_json
 from acon.trajectory.tokens import content_of, count_text
 
 POINTER = re.compile(r"\[memory ([0-9a-f]{16})\]")
 HEADER = f"acon archive format={FORMAT}"
 LINE_CHARACTERS = 400
+# A result that is one long line of JSON could not be read by line range otherwise.
+LINE = re.compile(rf".{{1,{LINE_CHARACTERS}}}(?:[, ]|$)|.{{{LINE_CHARACTERS}}}", re.MULTILINE)
 MOST_HITS = 10
 TOOLS: list[dict[str, Any]] = json.loads(Path(__file__).with_name("memory_tools.json").read_bytes())
 
@@ -68,10 +70,9 @@ class Archive:
         ]
         # A word that few lines hold says the most about which line is meant.
         weights = {word: 1 / max(1, sum(word in found for _, found in lines)) for word in words}
-        hits = sorted(
-            (hit for hit in lines if hit[1]), key=lambda hit: -sum(map(weights.__getitem__, hit[1]))
-        )
-        return "\n".join(self._fitting([line for line, _ in hits[:MOST_HITS]])) or "Nothing found."
+        lines.sort(key=lambda line: -sum(weights[word] for word in line[1]))
+        hits = [line for line, found in lines[:MOST_HITS] if found]
+        return "\n".join(self._fitting(hits)) or "Nothing found."
 
     def _get(self, name: str, start: int, end: int) -> str:
         record = self._records().get(name := name.strip("[] ").removeprefix("memory "))
@@ -98,9 +99,6 @@ class Archive:
         while names:
             if (name := names.pop()) not in records and (path := self._folder / f"{name}.txt").is_file():
                 text = path.read_text(encoding="utf-8").partition("\n")[2]
-                # A result that is one long line of JSON could not be read by line range otherwise.
-                records[name] = re.findall(
-                    rf".{{1,{LINE_CHARACTERS}}}(?:[, ]|$)|.{{{LINE_CHARACTERS}}}", text, re.M
-                )
+                records[name] = LINE.findall(text)
                 names += POINTER.findall(text)
         return records

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from acon.compress.cut import Cut, Layout, head_of, plan_cut
+from acon.compress.items import without_citations, without_thinking
 from acon.compress.note import VALUES, Shown, fit_values, read_note, write_note
 from acon.compress.observations import fit_results
 from acon.compress.pieces import Piece, size
@@ -74,7 +75,8 @@ class Compaction:
     def run(self, pieces: Sequence[Piece], state: State, start: int | None = None) -> Compacted:
         """Raises NoRoomError or ModelError, and then nothing has changed."""
         if self.settings.thinking == "drop":
-            pieces = [piece.without_thinking() for piece in pieces]
+            pieces = [piece.after(without_thinking) for piece in pieces]
+        pieces = [piece.after(without_citations) for piece in pieces]
         cut = plan_cut(pieces, state.layout, self.budget, self.settings, start)
         tail = fit_results(cut.tail, cut.tail_limit, self.stand_ins.clipped)
         if tail is not cut.tail:
@@ -110,12 +112,9 @@ class Compaction:
         batches = self._values(state, pieces)
         shown = "\n".join([summary, _shown([*cut.head, *cut.words, *tail])])
         room = cut.allowance - MESSAGE_TOKENS - count_text(f"{bare}\n{VALUES}\n") - 1
-        note = Piece.made(
-            write_note(self.settings.label, summary, fit_values(batches, shown, room), pointer), 0
-        )
-        context = [*cut.head, *cut.words, note, *tail]
-        layout = Layout(len(cut.head), len(cut.head) + len(cut.words), cut.replaced)
-        return Compacted(context, State(layout, summary, _visible(batches, context)), len(tail), unsourced)
+        text = write_note(self.settings.label, summary, fit_values(batches, shown, room), pointer)
+        context, layout, kept = _arranged(cut, Piece.made(text, 0), tail)
+        return Compacted(context, State(layout, summary, _visible(batches, context)), kept, unsourced)
 
     def _brief(self, cut: Cut) -> Brief:
         """A third of a small note, where exact values matter most, and more of a large one."""
@@ -145,6 +144,19 @@ class Compaction:
 
     def _carry(self, state: State, before: Sequence[Piece], after: Sequence[Piece]) -> State:
         return replace(state, is_read_back=False, values=_visible(self._values(state, before), after))
+
+
+def _arranged(cut: Cut, note: Piece, tail: Sequence[Piece]) -> tuple[list[Piece], Layout, int]:
+    """The new context, its layout, and how many pieces at its end follow one another as in the input."""
+    head, words, moved, at = cut.head, cut.words, [], 0
+    # Anthropic's messages never open with a system message, and it refuses one that a user message follows.
+    if head and head[0].kind != "system":
+        moved = [piece for piece in [*head, *words] if piece.item.get("role") == "system"]
+    if moved:
+        head, words = ([piece for piece in part if piece not in moved] for part in (head, words))
+        at = next((index for index, piece in enumerate(tail) if piece.kind != "user"), len(tail))
+    context = [*head, *words, note, *tail[:at], *moved, *tail[at:]]
+    return context, Layout(len(head), len(head) + len(words), cut.replaced), len(tail) - at
 
 
 def _shown(pieces: Sequence[Piece]) -> str:

@@ -32,7 +32,6 @@ from acon.trajectory.messages import Message, ToolSchema
 
 Tools = Sequence[ToolSchema] | None
 
-MOST_FAILURES = 3
 PAUSE_SECONDS = 30
 
 
@@ -78,15 +77,11 @@ class Compressor:
 
         `timeout` is in seconds for one call to `model`, and `window` is that model's context window.
         """
-        named = {"api_base": api_base, "timeout": timeout, "window": window}
-        named |= (
-            {"model": "the model function", "attempts": 1}
-            if callable(model)
-            else {"model": model, "attempts": 2}
-        )
         summarizer = None
         if model is not None:
-            reach = validate(ModelSettings, named, "Compressor.load")
+            name, attempts = ("the model function", 1) if callable(model) else (model, 2)
+            given = {"model": name, "api_base": api_base, "timeout": timeout, "window": window}
+            reach = validate(ModelSettings, {**given, "attempts": attempts}, "Compressor.load")
             summarizer = function_model(model, reach) if callable(model) else Model(reach)
         playbook = read_guideline(Path(guideline or STARTER))
         compressor = cls(
@@ -201,10 +196,7 @@ class Compressor:
                 known = replace(known, length=len(prefixes), edits=edits)
         result = conversation.result(known, summarizer, is_new=known is not before)
         if result.tokens_after > budget:
-            is_stuck = before.failures >= MOST_FAILURES or (
-                before.failures and before.length == len(prefixes)
-            )
-            if is_stuck and time.monotonic() < known.failed_at + PAUSE_SECONDS:
+            if before.is_stuck(len(prefixes)) and time.monotonic() < before.failed_at + PAUSE_SECONDS:
                 reason = f"{known.failure} (not tried again for {PAUSE_SECONDS} s)"
                 result = replace(result, status="failed", ok=False, reason=reason)
             else:
@@ -212,11 +204,14 @@ class Compressor:
         if known is not before and not summarizer.cancelled.is_set():
             self._memory.keep(prefixes[-1], known)
             if result.status == "compressed":
-                # For the caller who goes on from the result, not from the whole history.
-                output = Conversation(result.messages, None, None, self._hash)
-                as_it_is = Known(len(result.messages), output.edits(Known()), known.state)
-                self._memory.keep(output.marks(summarizer.sample)[-1], as_it_is)
+                self._remember_output(result, summarizer.sample)
         return result
+
+    def _remember_output(self, result: Result, sample: str) -> None:
+        """For the caller who goes on from the result, not from the whole history."""
+        output = Conversation(result.messages, None, None, self._hash)
+        as_it_is = Known(len(result.messages), output.edits(Known()), result.known.state)
+        self._memory.keep(output.marks(sample)[-1], as_it_is)
 
     def _compact(
         self, conversation: Conversation, known: Known, compaction: Compaction, tail: int | None = None

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acon.compress.items import as_dict, broken_pairs, is_reply
+from acon.compress.items import as_dict, is_reply
 from acon.compress.memory import Known, marks
+from acon.compress.pairing import broken_pairs
 from acon.compress.pieces import Edit, Piece, read_pieces
 from acon.compress.result import Result, Status
 from acon.compress.summarizer import Summarizer

@@ -13,6 +13,7 @@ LEAST_RESULT = 40
 """What a tool result still holds when it is clipped as far as it goes."""
 CLIPPED_SHARE = 0.8
 QUESTION_SHARE = 0.3
+TURN_SHARE = 0.7
 
 
 class NoRoomError(Exception):
@@ -113,7 +114,7 @@ def _tail_start(pieces: Sequence[Piece], first: int, room: int, settings: Compre
     tail = pieces[start:]
     must_stay = bool(tail) and (tail[-1].kind in ("user", "system") or tail[-1].waiting)
     # A finished turn that is too long even with its results clipped is removed like the others.
-    return start if must_stay or _least(tail) <= room * 0.7 - LEAST_NOTE else len(pieces)
+    return start if must_stay or _least(tail) <= room * TURN_SHARE - LEAST_NOTE else len(pieces)
 
 
 def _least(tail: Sequence[Piece]) -> int:

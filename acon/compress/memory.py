@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from acon.compress.compaction import State
-from acon.compress.items import SYSTEM_ROLES
 from acon.compress.pieces import Edit
-from acon.trajectory.messages import Message
+from acon.trajectory.messages import SYSTEM_ROLES, Message
 
 MOST_BYTES = 64_000_000
 ITEM_BYTES = 400
+MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Known:
     """Compactions in a row that failed, the last at `failed_at` for the reason `failure`."""
     failed_at: float = 0
     failure: str = ""
+
+    def is_stuck(self, length: int) -> bool:
+        """Whether compactions keep failing, or one has failed on these very `length` messages."""
+        return self.failures >= MOST_FAILURES or (self.failures > 0 and self.length == length)
 
     @property
     def weight(self) -> int:

@@ -62,6 +62,10 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
     chosen: list[int] = []
     seen: set[object] = set()
     shown, used, misses = Shown(context), 0, 0
+
+    def listed() -> list[Value]:
+        return [values[index][1] for index in sorted(chosen)]
+
     for index in order:
         age, value = values[index]
         is_distinct = len(value.text) >= LEAST_DISTINCT
@@ -73,7 +77,7 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
         cost = count_text(heading if _in_source(value) else f"{heading} {field}{_quoted(value.text)}")
         # The sum of the parts is a little off, so near the limit the whole list is counted.
         if used + cost > tokens:
-            used = count_text(list_values([values[i][1] for i in sorted(chosen)]))
+            used = count_text(list_values(listed()))
         if used + cost > tokens:
             if (misses := misses + 1) == MOST_MISSES:
                 break
@@ -83,9 +87,9 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
         seen.update([identity, (age, value.source), (age, value.source, value.field)])
         if heading:
             seen.add(value.source.partition("(")[2].removesuffix(")"))
-    while chosen and count_text(list_values([values[i][1] for i in sorted(chosen)])) > tokens:
+    while chosen and count_text(list_values(listed())) > tokens:
         chosen.pop()
-    return [values[index][1] for index in sorted(chosen)]
+    return listed()
 
 
 class Shown:
@@ -99,10 +103,8 @@ class Shown:
         # Most values are ruled out without a search of the whole text.
         start = self._text.find(value) if self._words.issuperset(_RUN.findall(value)) else -1
         while start >= 0:
-            end = start + len(value)
-            if not _JOINS_LEFT.match(self._text[start - 1 : start]) and not _JOINS_RIGHT.match(
-                self._text, end
-            ):
+            is_joined = _JOINS_LEFT.match(self._text[start - 1 : start])
+            if not is_joined and not _JOINS_RIGHT.match(self._text, start + len(value)):
                 return True
             start = self._text.find(value, start + 1)
         # A note, like JSON, spells quotes and line breaks with escapes.

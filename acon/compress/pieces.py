@@ -1,17 +1,20 @@
 """A context as the compressor sees it: each item with its size, its part in the run and its source."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-from acon.compress.items import SYSTEM_ROLES, broken_pairs, is_reply, links, with_results, without_thinking
+from acon.compress.items import is_instruction, is_reply, with_results
+from acon.compress.pairing import broken_pairs, lasting_calls, links
 from acon.compress.text import RULE
 from acon.trajectory.messages import Call, Message, actions_of, text_of
 from acon.trajectory.shapes import as_chat
 from acon.trajectory.tokens import count_message
 
 Kind = Literal["system", "user", "reply", "result"]
+Removal = Callable[[Message], Message]
+"""Gives back the very same item where there is nothing to remove."""
 
 # How agents that have no tool calls open the `user` message that holds a result.
 RESULT_OPENING = re.compile(
@@ -31,13 +34,15 @@ class Edit(NamedTuple):
     text: str | None = None
     """A `user` message of the compressor's making."""
     results: tuple[str | None, ...] = ()
-    drop_thinking: bool = False
+    removals: tuple[Removal, ...] = ()
 
     def apply(self, item: Message) -> Message:
         if self.text is not None:
             return {"role": "user", "content": self.text}
         item = with_results(item, self.results) if self.results else item
-        return without_thinking(item) if self.drop_thinking else item
+        for remove in self.removals:
+            item = remove(item)
+        return item
 
 
 class Observed(NamedTuple):
@@ -73,10 +78,10 @@ class Piece:
         results = (Observed(old.call, new or old.text) for new, old in zip(texts, self.results, strict=True))
         return replace(self._edited(edit), results=tuple(results))
 
-    def without_thinking(self) -> Self:
-        if without_thinking(self.item) is self.item:
+    def after(self, remove: Removal) -> Self:
+        if remove(self.item) is self.item:
             return self
-        return self._edited(self.edit._replace(drop_thinking=True))
+        return self._edited(self.edit._replace(removals=(*self.edit.removals, remove)))
 
     def _edited(self, edit: Edit) -> Self:
         item = edit.apply(self.item)
@@ -93,12 +98,13 @@ def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -
     context = [edit.apply(items[edit.origin]) for edit in edits]
     broken = {index for index, _ in broken_pairs(context)}
     has_calls = any(links(item)[0] for item in context)
+    is_held = [False, *lasting_calls(context)]
     pieces: list[Piece] = []
     asked: list[Call] = []
     for index, (edit, item) in enumerate(zip(edits, context, strict=True)):
         chat = as_chat(item)
         after_reply = bool(pieces) and pieces[-1].kind == "reply"
-        kind: Kind = "system" if item.get("role") in SYSTEM_ROLES else "user"
+        kind: Kind = "system" if is_instruction(item) else "user"
         results = _results(chat, asked, after_reply, has_calls)
         said = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
         if is_reply(item):
@@ -108,8 +114,9 @@ def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -
             kind = "result"
         else:
             asked = []
-        opens = kind != "result" and not (kind == "reply" and after_reply and _continues(item, pieces[-1]))
-        waiting = any(call.id for call in asked)
+        goes_on = kind == "result" or (kind == "reply" and after_reply and _continues(item, pieces[-1]))
+        opens = not goes_on and not is_held[index]
+        waiting = any(call.id for call in asked) or is_held[index + 1]
         pieces.append(
             Piece(edit, item, count_message(item), kind, opens, said, results, waiting, index in broken)
         )

@@ -15,6 +15,9 @@ from acon.trajectory.values import exact_values, fields_of, scalar_text
 MAX_VALUE_CHARACTERS = 500
 MAX_SUBJECT_CHARACTERS = 40
 
+LaterFields = dict[str, list[tuple[frozenset[str], dict[str, str]]]]
+"""Under each argument, the calls that had it, newest first: all their arguments, and their values by path."""
+
 
 class Value(NamedTuple):
     text: str
@@ -27,11 +30,6 @@ class Value(NamedTuple):
     """The same for calls of one tool with equal arguments."""
     path: str = ""
     arguments: frozenset[str] = frozenset()
-
-
-def pinned_values(pin: Content, call: Call, text: str) -> list[str]:
-    """What a pin selects from one tool result, in order and each value once."""
-    return list(dict.fromkeys(value for _, _, value in _selected(pin, call, text, parse_json(text))))
 
 
 def ranked(pins: Iterable[Content]) -> list[Content]:
@@ -59,7 +57,7 @@ def current(batches: Sequence[Sequence[Value]], results: Sequence[Observed | Non
     """
     has_paths = any(value.path for batch in batches for value in batch)
     repeated: set[tuple[str, int | str]] = set()
-    fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]] = {}
+    fields: LaterFields = {}
     kept = []
     for batch, result in zip(reversed(batches), reversed(results), strict=True):
         kept.append([v for v in batch if _question(v) not in repeated and not _changed(v, fields)])
@@ -80,12 +78,10 @@ def _question(value: Value) -> tuple[str, int | str]:
     return (value.call, value.rank) if value.call else (value.source, value.field)
 
 
-def _changed(value: Value, fields: dict[str, list[tuple[frozenset[str], dict[str, str]]]]) -> bool:
-    later = (
-        fields.get(min(value.arguments), ())
-        if value.arguments and value.path and "*" not in value.path
-        else ()
-    )
+def _changed(value: Value, fields: LaterFields) -> bool:
+    if not value.arguments or not value.path or "*" in value.path:
+        return False
+    later = fields.get(min(value.arguments), ())
     latest = (found[value.path] for asked, found in later if value.arguments <= asked and value.path in found)
     return next(latest, value.text).strip() != value.text
 

@@ -15,15 +15,17 @@ def keep_words(span: Sequence[Piece], room: int, most: int, has_latest: bool) ->
 
     `has_latest` says that the user's latest message is in the span.
     """
-    spoken = list({(piece.said, piece.tokens): piece for piece in _spoken(span)}.values())
+    spoken = list({_identity(piece): piece for piece in _spoken(span)}.values())
     spoken.sort(key=lambda piece: piece.edit.origin)
-    usual, most = int(min(most, room * 0.3, 400 + room * 0.15)), min(most, int(room * MOST_SHARE))
+    usual = int(min(most, room * 0.3, 400 + room * 0.15))
+    most = min(most, int(room * MOST_SHARE))
     if size(spoken) <= usual:
         return spoken, 0
     latest = [index for index, piece in enumerate(spoken) if piece.kind == "user" and has_latest][-1:]
     with_media, spoken = spoken, [_without_media(piece) for piece in spoken]
     newest_first = range(len(spoken) - 1, -1, -1)
     rules = {index: rule for index in newest_first if (rule := _rules_in(spoken[index]))}
+    # In order of preference: a message, a form of it, and the total up to which that form is taken.
     offers = [
         *((index, spoken[index], most // 2) for index in latest),
         # The shortest first, so that one pasted document cannot push out many rules.
@@ -48,6 +50,12 @@ def _spoken(span: Sequence[Piece]) -> Iterator[Piece]:
             yield piece
         elif piece.said:
             yield Piece.made(piece.said, piece.edit.origin)
+
+
+def _identity(piece: Piece) -> str:
+    """What makes a message a repeat. Two images, or two changes of tools, may read the same."""
+    content = piece.item.get("content")
+    return content if isinstance(content, str) else repr(content or piece.item)
 
 
 def _without_media(piece: Piece) -> Piece:

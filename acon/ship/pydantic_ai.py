@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import (
+    BinaryContent,
+    FileUrl,
     ModelMessage,
     ModelRequest,
     ModelResponse,
@@ -15,6 +17,7 @@ from pydantic_ai.messages import (
     TextContent,
     ThinkingPart,
     ToolReturnPart,
+    UploadedFile,
     UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext
@@ -22,6 +25,8 @@ from pydantic_ai.models import ModelRequestContext
 from acon.compress.compressor import Compressor
 from acon.ship.adapter import Kept, kept, numbered
 from acon.trajectory.messages import Message, text_of, tool_call
+
+MEDIA = (BinaryContent, FileUrl, UploadedFile)
 
 
 @dataclass
@@ -97,7 +102,10 @@ def _view(unit: Unit) -> Message | None:
 
 def _block(item: Any) -> Message:
     text = item.content if isinstance(item, TextContent) else item
-    return {"type": "text", "text": text} if isinstance(text, str) else {"type": item.kind}
+    if isinstance(text, str):
+        return {"type": "text", "text": text}
+    # A source makes it count as media, which a cache point is not.
+    return {"type": item.kind, "source": {"type": "file"} if isinstance(item, MEDIA) else None}
 
 
 def _rebuilt(units: list[Unit], shown: list[int], context: Iterable[Kept]) -> Iterator[Unit]:

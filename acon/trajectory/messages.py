@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 Message = dict[str, Any]
 ToolSchema = dict[str, Any]
 
+SYSTEM_ROLES = ("system", "developer")
+
 
 class Call(NamedTuple):
     id: str
@@ -29,6 +31,11 @@ def parse_json(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+def kind_of(part: Any) -> str:
+    """The `type` of a block or an item, or nothing."""
+    return str(part.get("type", "")) if isinstance(part, dict) else ""
 
 
 def text_of(message: Message) -> str:

@@ -1,12 +1,10 @@
 """Anthropic messages and OpenAI Responses items, seen as OpenAI chat messages."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from acon.trajectory.messages import Message, tool_call
+from acon.trajectory.messages import Message, kind_of, tool_call
 
 TEXT_BLOCKS = ("text", "input_text", "output_text")
-CALL_BLOCKS = ("tool_use",)
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 
 
@@ -17,29 +15,22 @@ def as_chat(item: Message) -> list[Message]:
     content = item.get("content")
     if not isinstance(content, list):
         return [item]
-    blocks = [block for block in content if isinstance(block, dict)]
-    results = [
-        _result(block.get("tool_use_id"), block.get("content"))
-        for block in blocks
-        if block.get("type") == "tool_result"
-    ]
+    results = [_result(b.get("tool_use_id"), b.get("content")) for b in blocks(item, "tool_result")]
     message = {**item, "content": flatten(content)}
-    if calls := [block for block in blocks if block.get("type") in CALL_BLOCKS]:
+    if calls := blocks(item, "tool_use"):
         message["tool_calls"] = [tool_call(c.get("id", ""), c.get("name", ""), c.get("input")) for c in calls]
     return results if results and not message["content"] else [*results, message]
 
 
-def to_chat(items: Iterable[Message]) -> list[Message]:
-    """A whole conversation, with the items of one reply joined into one assistant message."""
-    messages: list[Message] = []
-    for item in items:
-        for message in as_chat(item):
-            if "role" not in item and messages and message["role"] == messages[-1]["role"] == "assistant":
-                calls = [*(messages[-1].get("tool_calls") or ()), *message["tool_calls"]]
-                messages[-1] = {**messages[-1], "tool_calls": calls}
-            else:
-                messages.append(message)
-    return messages
+def blocks(item: Message, *kinds: str) -> list[Message]:
+    content = item.get("content")
+    return [block for block in content if kind_of(block) in kinds] if isinstance(content, list) else []
+
+
+def call_id_of(item: Message) -> Any:
+    """Of a Responses call or output. One kind of output holds it in its own `id`."""
+    is_own = "call_id" not in item and kind_of(item) == "local_shell_call_output"
+    return item.get("id" if is_own else "call_id")
 
 
 def flatten(content: Any) -> str:
@@ -55,13 +46,13 @@ def _block_text(block: Any) -> str:
     kind = block.get("type", "text")
     if kind in TEXT_BLOCKS:
         return str(block.get("text") or "")
-    return "" if kind in (*CALL_BLOCKS, *THINKING_BLOCKS, "tool_result") else f"[{kind}]"
+    return "" if kind in (*THINKING_BLOCKS, "tool_use", "tool_result") else f"[{kind}]"
 
 
 def _from_responses(item: Message) -> list[Message]:
-    kind = str(item.get("type"))
+    kind = kind_of(item)
     if kind.endswith("_output"):
-        return [_result(item.get("call_id"), item.get("output"))]
+        return [_result(call_id_of(item), item.get("output"))]
     if kind.endswith("_call") and "call_id" in item:
         arguments = item.get("arguments", item.get("input", item.get("action", {})))
         call = tool_call(item["call_id"], item.get("name") or kind.removesuffix("_call"), arguments)
