@@ -20,6 +20,7 @@ from acon.ship.proxy import Proxy
 from acon.trajectory.tokens import count_request
 from acon.workspace.folder import Workspace
 from tests import rollout_world as world
+from tests.histories import opening, step, steps
 from tests.model_server import Raw, completion
 from tests.rollout_setup import BUDGET, ROOT, TASK, eventually
 
@@ -169,6 +170,34 @@ def test_a_providers_error_passes_through_without_its_key(start, server, monkeyp
         chat_through(proxy.client)(HELLO)
     assert "the-provider-key" not in raised.value.response.text and len(server.requests) == 1
     assert raised.value.response.headers["Retry-After"] == "7"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_error_under_status_200_loses_the_key_too(start, server, monkeypatch, stream):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-provider-key")
+    proxy, error = start(), '{"error": {"message": "No credit on the-provider-key"}}'
+    events = Raw(body=f"data: {error}\n\n", headers={"Content-Type": "text/event-stream"})
+    server.respond = lambda _: events if stream else Raw(body=error)
+    answer = proxy.client.chat.completions.with_raw_response.create(model="m", messages=HELLO, stream=stream)
+    assert b"No credit on [key]" in answer.http_response.read()
+
+
+def test_a_stand_in_for_a_key_does_not_garble_errors(start, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "x")
+    proxy, server.respond = start(), lambda _: Raw(400, '{"error": {"code": "context_length_exceeded"}}')
+    assert send(proxy.port, {"messages": HELLO})[1]["error"]["code"] == "context_length_exceeded"
+
+
+def test_no_key_reaches_a_recording(start, server, monkeypatch, tmp_path):
+    keys = ["the-provider-key", "open-sesame-door", "ghp_" + "a1B2" * 9]
+    monkeypatch.setenv("OPENAI_API_KEY", keys[0])
+    proxy, server.respond = start(key=keys[1], record=tmp_path / "logs"), lambda _: f"Saw {' '.join(keys)}"
+    messages = [*opening(), *step(" ".join(keys)), *steps(12)]
+    headers = {"Authorization": f"Bearer {keys[1]}", "X-Acon-Task": keys[0]}
+    assert send(proxy.port, {"messages": messages}, headers)[0] == 200
+    (recorded,) = read_logs([tmp_path / "logs"])
+    (stored,) = (path.read_text() for path in (tmp_path / "logs").iterdir())
+    assert "Saw [key]" in recorded.compactions[0].summary and not any(key in stored for key in keys)
 
 
 def test_a_failed_summary_does_not_lose_the_request(start, server):

@@ -55,10 +55,10 @@ class Proxy(Endpoint):
         self._workspace = workspace
         self._key = key
         self._tell = tell
-        self._recording = Recording(record) if record else None
         self._in_flight = 0
         self._complaint = ""
         self._upstream = Upstream(workspace.config.model_for("agent"))
+        self._recording = Recording(record, [key or "", self._upstream.key]) if record else None
         # There is no journal: it would grow for ever, and give equal requests equal answers.
         self._summarizer = Model(workspace.config.model_for("compressor"))
         self._served = self._load(workspace.versions.current_name())
@@ -81,9 +81,11 @@ class Proxy(Endpoint):
                 self._tell(f"Still serving {self._served.version}: {error}")
         return self._served
 
-    async def _stop(self) -> None:
-        await super()._stop()
-        await self._upstream.close()
+    def close(self) -> None:
+        """Requests in flight need the upstream's connections until they finish."""
+        self._wait_for(self._runner.cleanup())
+        self._wait_for(self._upstream.close())
+        super().close()
 
     def _load(self, name: str) -> Served:
         config, playbook = self._workspace.config, self._workspace.versions.get(name).playbook

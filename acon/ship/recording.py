@@ -3,23 +3,36 @@
 import json
 import threading
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from acon.compress.result import Result
 from acon.files import digest, read_record, write_record
 from acon.logs.redact import redact_trajectory
-from acon.rollout.conversations import INSTRUCTION_ROLES, gist
-from acon.trajectory.messages import Message, tool_call
+from acon.rollout.conversations import gist
+from acon.trajectory.messages import SYSTEM_ROLES, Message, tool_call
 from acon.trajectory.records import Compaction, Trajectory
+
+LEAST_KEY = 8
+"""A shorter key is a stand-in such as `none`, and also an ordinary word."""
+
+
+def without_keys(data: bytes, keys: Sequence[str]) -> bytes:
+    """JSON without the proxy's own keys, which may be of a form that nothing marks as a credential."""
+    for key in keys:
+        if len(key) >= LEAST_KEY:
+            data = data.replace(json.dumps(key)[1:-1].encode(), b"[key]")
+    return data
 
 
 class Recording:
     """One file a conversation, named by a hash of it, so the next request finds it with no state kept."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keys: Sequence[str]) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = folder
+        self._keys = keys
         self._lock = threading.Lock()
 
     def add(self, body: dict[str, Any], result: Result, answer: Message, task: str | None) -> None:
@@ -33,20 +46,23 @@ class Recording:
             if result.compacted or result.kept_from > (compactions[-1].kept_from if compactions else 0):
                 compactions.append(Compaction(at=len(sent), kept_from=result.kept_from, summary=result.note))
             name = earlier.id if earlier else uuid.uuid4().hex[:12]
+            logged = {
+                "task": task or name,
+                "messages": [*sent, answer],
+                "tools": body.get("tools") or [],
+                "compactions": [compaction.model_dump() for compaction in compactions],
+            }
             trajectory = Trajectory(
                 id=name,
-                task=task or name,
-                messages=[*sent, answer],
-                tools=body.get("tools") or [],
-                compactions=compactions,
                 compressed=result.messages != sent or bool(compactions),
                 source="serve",
+                **json.loads(without_keys(json.dumps(logged).encode(), self._keys)),
             )
             write_record(new, redact_trajectory(trajectory))
             old.unlink(missing_ok=True)
 
     def _path(self, messages: list[Message], task: str | None) -> Path:
-        said = [gist(message) for message in messages if message.get("role") not in INSTRUCTION_ROLES]
+        said = [gist(message) for message in messages if message.get("role") not in SYSTEM_ROLES]
         return self._folder / f"{digest([task, said], 24)}.json"
 
 

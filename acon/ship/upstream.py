@@ -16,7 +16,7 @@ from acon.models.reply import ContextOverflowError, ModelError, ModelSetupError
 from acon.models.settings import ModelSettings
 from acon.rollout.endpoint import EVENT_STREAM, Refusal, in_thread, model_request, respond
 from acon.rollout.requests import MODEL_PARAMS
-from acon.ship.recording import message_in
+from acon.ship.recording import message_in, without_keys
 from acon.trajectory.messages import Message
 
 Keep = Callable[[Message], Awaitable[None]]
@@ -41,8 +41,8 @@ class Upstream:
         base = settings.api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
         self._url = f"{(base or OPENAI_URL).rstrip('/')}/chat/completions"
         variable = settings.api_key_env or "OPENAI_API_KEY"
-        self._key = os.environ.get(variable, "").strip()
-        if self._relays and not self._key and (settings.api_key_env or not base):
+        self.key = os.environ.get(variable, "").strip()
+        if self._relays and not self.key and (settings.api_key_env or not base):
             raise AconError(f"Set {variable} to the key for {settings.model}.")
 
     def refuse_own(self, request: web.Request) -> None:
@@ -62,12 +62,9 @@ class Upstream:
                 data = await answer.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from None
-        if not answer.ok and self._key:
-            # Providers quote the key that they reject.
-            data = data.replace(self._key.encode(), b"[key]")
         if keep and answer.ok and (message := message_in(data)):
             await keep(message)
-        return web.Response(status=answer.status, body=data, headers=passed | headers)
+        return web.Response(status=answer.status, body=self._safe(data, answer), headers=passed | headers)
 
     async def close(self) -> None:
         if self._client:
@@ -79,7 +76,7 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=wait, sock_read=wait),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Authorization": f"Bearer {self._key or 'none'}", "X-Acon-Proxy": self._mark},
+            headers={"Authorization": f"Bearer {self.key or 'none'}", "X-Acon-Proxy": self._mark},
             trust_env=True,
         )
         sent = {**self._settings.params, **body, "model": self.name}
@@ -97,7 +94,7 @@ class Upstream:
                     if b"[DONE]" in kept[-16:] and (message := message_in(bytes(kept))):
                         await keep(message)
                         keep = None
-                await response.write(data)
+                await response.write(self._safe(data, answer))
             if keep and (message := message_in(bytes(kept))):
                 await keep(message)
         except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
@@ -119,6 +116,10 @@ class Upstream:
         response = respond(reply, {**body, "model": self.name})
         response.headers.update(headers)
         return response
+
+    def _safe(self, data: bytes, answer: aiohttp.ClientResponse) -> bytes:
+        """Providers quote the key that they reject, and some do so under status 200."""
+        return data if answer.ok and b'"error"' not in data else without_keys(data, [self.key])
 
     def _unreachable(self, error: Exception) -> Refusal:
         if isinstance(error, TimeoutError):
