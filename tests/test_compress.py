@@ -199,6 +199,13 @@ def test_an_async_function_serves_the_sync_call_too():
     assert compressor(write).compress([*opening(), *steps(12)]).summary == "Pages were read."
 
 
+def test_what_a_model_function_raises_is_named_but_not_quoted():
+    result = compressor(Writer(PermissionError("Not for the-provider-key"))).compress(
+        [*opening(), *steps(12)]
+    )
+    assert "PermissionError" in result.reason and "the-provider-key" not in repr(result)
+
+
 def test_a_wrong_key_and_a_spent_limit_are_raised(server):
     server.respond = lambda request: Raw(401)
     reach = ModelSettings(model="openai/m", api_base=server.url)

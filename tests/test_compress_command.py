@@ -73,3 +73,14 @@ def test_a_failed_summary_prints_the_history_and_exits_with_an_error(acon, serve
 def test_mistakes_are_explained(acon, arguments, message):
     write(opening())
     assert message in acon("compress", *arguments, ok=False).err
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_a_key_that_the_provider_quotes_is_not_shown(acon, server, monkeypatch, status):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-provider-key")
+    server.respond = lambda request: Raw(status, '{"error": {"message": "Not for the-provider-key"}}')
+    model = ("--model", "openai/m", "--api-base", server.url)
+    ran = acon(
+        "compress", write([*opening(), *steps(12)]), "--context-budget", 1000, *model, "--json", ok=False
+    )
+    assert "Not for" in ran.err and "the-provider-key" not in ran.out + ran.err

@@ -11,6 +11,7 @@ from acon.errors import AconError
 from acon.playbook.guideline_file import read_guideline
 from acon.playbook.render import history_guideline, prompt_only
 from acon.ship.targets import runs_code, targets
+from tests.histories import Writer, compressor, opening, steps
 from tests.shipping import AWKWARD, adding, learn, measured
 
 OPENCODE = """
@@ -92,6 +93,11 @@ def test_an_export_names_its_version_and_hash(acon, target):
     version, text = learn(adding("Keep totals.")), acon("export", "--to", target).out
     assert "v2" in text
     assert version.playbook.hash in text
+
+
+def test_an_exported_prompt_asks_for_what_the_compressor_asks_for(acon):
+    compressor(writer := Writer()).compress([*opening(), *steps(12)])
+    assert acon("export", "--to", "text").out.split(". ")[-1].rstrip(".\n") in writer.prompts[0]
 
 
 def test_the_compressor_loads_the_playbook_that_was_exported(acon):

@@ -5,6 +5,7 @@ import pytest
 
 from acon import Compressor
 from acon.evidence.split import is_heldout
+from acon.ship.targets import targets
 from acon.trajectory.messages import tool_call
 from acon.trajectory.records import Compaction, Trajectory
 from acon.workspace.folder import Workspace
@@ -84,3 +85,14 @@ def test_a_file_is_replaced_only_if_no_line_is_lost(acon, store):
     assert Path("examples.jsonl").read_text() == acon("export", "--to", "dataset").out
     acon("export", "--to", "dataset", "-o", store.path, ok=False)
     assert len(list(store)) == 2
+
+
+def test_no_key_from_a_log_or_the_environment_reaches_an_export(acon, store, monkeypatch):
+    key = "sk-" + "a1B2" * 10
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    run, _ = compressed_run(TRAINING[0])
+    Path("run.json").write_text(run.model_dump_json().replace("W7001", key).replace("Part 1", key))
+    acon("collect", "run.json")
+    exports = {target: acon("export", "--to", target) for target in [*targets(), "dataset"]}
+    assert "REDACTED" in exports["dataset"].out
+    assert not any(key in ran.out + ran.err for ran in exports.values())

@@ -25,6 +25,7 @@ from acon.trajectory.messages import Message, ToolSchema
 from acon.workspace.folder import Workspace
 
 REPORTED = ("status", "reason", "tokens_before", "tokens_after", "note", "guideline", "messages")
+REMEDIES = {"failed": "Check the model, or use --strategy mask", "over_budget": "Raise --context-budget"}
 
 
 def compress(
@@ -82,12 +83,7 @@ def compress(
     sizes = f"{result.status}: {result.tokens_before:,} -> {result.tokens_after:,} tokens"
     note(f"{sizes}; {result.reason}." if result.reason else f"{sizes}.")
     if not result.ok:
-        remedy = (
-            "Check the model, or use --strategy mask"
-            if result.status == "failed"
-            else "Raise --context-budget"
-        )
-        raise AconError(f"{log} is still over the budget of {budget:,} tokens. {remedy}.")
+        raise AconError(f"{log} is still over the budget of {budget:,} tokens. {REMEDIES[result.status]}.")
 
 
 def _read(log: Path, task: str | None) -> tuple[list[Message], list[ToolSchema]]:

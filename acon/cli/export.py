@@ -101,12 +101,13 @@ def _export_dataset(workspace: Workspace, version: Version, output: Path | None)
             f"No run of a training task holds a summary{f' (left out: {left_out})' if left_out else ''}. "
             "Collect logs that record their compactions, or run your agent with `acon collect --tasks`."
         )
+    text = "\n".join(dataset.lines) + "\n"
     if output:
         lines = set(dataset.lines)
         check_replaceable(output, lambda old: lines.issuperset(old.splitlines()), "Choose another path.")
-        write_text(output.resolve(), "\n".join(dataset.lines) + "\n")
+        write_text(output.resolve(), text)
     else:
-        _print("\n".join(dataset.lines) + "\n")
+        _print(text)
     note(f"{counted(len(dataset.lines), 'example')} from training tasks{f' in {output}' if output else ''}.")
     if left_out:
         note(f"Compactions left out: {left_out}.")
