@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
-import uuid
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -16,6 +18,11 @@ from acon.errors import AconError
 
 FORMAT = 1
 MAX_TEXT_BYTES = 1_000_000
+MAX_RECORD_BYTES = 20_000_000
+MAX_CONTAINERS = 3_000_000
+"""Once parsed, a JSON object or array takes some fifty times the bytes that spell it."""
+MAX_NESTING = 100
+DRAFT_SUFFIX = ".acon-draft"
 
 
 class Record(BaseModel):
@@ -51,13 +58,26 @@ def digest(data: Any, length: int = 64) -> str:
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
-        if path.stat().st_size > max_bytes:
-            raise AconError(f"{path} is larger than the limit of {max_bytes:,} bytes for this kind of file.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise AconError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
     except OSError as error:
         raise AconError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise AconError(f"{path} is larger than the limit of {max_bytes:,} bytes for this kind of file.")
+    if has_too_many_containers(data):
+        raise AconError(f"{path} holds more than the limit of {MAX_CONTAINERS:,} objects and arrays.")
+    try:
+        return TextIOWrapper(BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise AconError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def has_too_many_containers(data: bytes) -> bool:
+    return len(data) > MAX_CONTAINERS and data.count(b"{") + data.count(b"[") > MAX_CONTAINERS
+
+
+def too_deep(place: object) -> str:
+    return f"{place} is nested more than {MAX_NESTING} levels deep"
 
 
 def check_format(found: Any, place: object) -> None:
@@ -76,20 +96,27 @@ def validate(kind: type[R], data: Any, place: object) -> R:
         raise AconError(f"{': '.join(where)}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
-def check_merged(text: str, place: object) -> None:
+def check_merged(text: str, place: object, remedy: str = "Edit it to keep the lines that you want.") -> None:
     if text.startswith("<<<<<<< ") or "\n<<<<<<< " in text:
-        raise AconError(
-            f"{place} holds a git merge conflict: two branches both wrote it. Keep one side (`git checkout "
-            "--ours FILE`), then run `acon optimize` or `acon edit` to make the other side's change again."
-        )
+        raise AconError(f"{place} holds a git merge conflict: two branches both wrote it. {remedy}")
+
+
+def keep_one_side(path: Path) -> str:
+    """A later version of the other branch merges cleanly, and would then name the wrong parent."""
+    return (
+        f"Keep one branch's side of the whole folder: `git restore --source=HEAD --staged --worktree "
+        f"{path.parent}`. Then run again the acon commands that made the other branch's changes."
+    )
 
 
 def read_record(kind: type[R], path: Path) -> R:
-    text = read_text(path, max_bytes=20 * MAX_TEXT_BYTES)
-    check_merged(text, path)
+    text = read_text(path, MAX_RECORD_BYTES)
+    check_merged(text, path, keep_one_side(path))
     try:
         return validate(kind, json.loads(text), path)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise AconError(f"{too_deep(path)}. Restore it from git.") from None
+    except ValueError as error:
         raise AconError(f"{path} is not valid JSON: {error}. Restore it from git.") from None
 
 
@@ -111,13 +138,26 @@ def write_text(path: Path, text: str) -> None:
 def replacing(path: Path) -> Iterator[TextIO]:
     """A file that takes the place of `path` only once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        # Logs hold lone surrogates; written as \uXXXX they are valid JSON and read back unchanged.
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        with TemporaryDirectory(DRAFT_SUFFIX, ".", path.parent) as folder:
+            # A killed process leaves the folder behind, and this keeps it out of the next commit.
+            Path(folder, ".gitignore").write_bytes(b"*\n")
+            draft = Path(folder, "draft")
+            # Logs hold lone surrogates; written as \uXXXX they are valid JSON and read back unchanged.
+            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            draft.replace(path)
+    except OSError as error:
+        if not error.filename or DRAFT_SUFFIX in str(error.filename):
+            error.filename = str(path)
+        raise
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left. The caller sees to it that no one is writing in `folder`."""
+    for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+        shutil.rmtree(draft, ignore_errors=True)

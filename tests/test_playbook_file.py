@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acon.errors import AconError
@@ -81,6 +83,39 @@ def test_any_prompt_reaches_the_summarizer_line_for_line(prompt):
     assert parse_guideline(write_guideline(playbook, "v1"), "file") == playbook
 
 
+PATH_PIECES = [
+    *"$.*[]()?@:,'\"\\-a0 ",
+    "..",
+    "==",
+    "=~/(/",
+    "9" * 5000,
+    "1e999",
+    "\\u",
+    "\\ud8",
+    "match(",
+    "length(",
+]
+paths = st.lists(st.sampled_from(PATH_PIECES), max_size=8).map("".join)
+fields = st.dictionaries(
+    st.sampled_from([*Content.model_fields, "format"]),
+    st.sampled_from(["pin", "projection", "id", "", "\ud800", None, 2, [], {}, ["$"]]),
+)
+pins = st.builds("{}{}".format, st.sampled_from(["$", "$[", "$[?@.a", "$[?@.a==", "$['"]), paths).map(
+    lambda path: {"kind": "pin", "paths": [path]}
+)
+
+
+@settings(max_examples=300)
+@given(words, st.sampled_from(["", "<!-- acon guideline format=1 -->\n"]), fields | pins, words)
+def test_a_damaged_file_gives_a_playbook_that_can_be_exported_or_a_message(before, header, entry, after):
+    try:
+        playbook = parse_guideline(f"{header}{before}\n\n```acon\n{json.dumps(entry)}\n```\n{after}", "g.md")
+    except AconError as error:
+        assert str(error).startswith("g.md")
+    else:
+        assert parse_guideline(write_guideline(playbook, "v1"), "g.md").hash == playbook.hash
+
+
 def test_own_prompt_keeps_its_headings_numbers_and_repeats():
     playbook = parse_guideline(OWN_PROMPT, "file")
     assert history_guideline(playbook) == OWN_PROMPT.strip()
@@ -134,12 +169,13 @@ def test_prompt_only_spells_out_what_code_would_do():
         ("a\n\n```acon\n\n{kind: pin}\n```", "line 5: Expecting property name"),
         ('```acon\n{"kind": "pin", "path": ["$.a"]}\n```', "Did you mean 'paths'"),
         ('```acon\n{"kind": "pin", "paths": ["items["]}\n```', "line 2: .* is not a JSONPath"),
+        ('```acon\n{"kind": "pin", "paths": ["$[?@.a==1e999]"]}\n```', "is not a JSONPath"),
         ("```acon\n" + "[" * 100_000 + "\n```", "line 2"),
         ("".join(f"- rule {n}\n" for n in range(1001)), "1,000 entries"),
         ("- again\n" * 70, "more than 50 times"),
         ("a\n" * 30_000, "20,000 lines"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_file_gets_a_message(text, message):
     with pytest.raises(AconError, match=f"^g.md.*{message}"):

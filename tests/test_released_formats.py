@@ -42,6 +42,15 @@ def test_commands_work_on_a_format_1_workspace(acon, workspace):
     assert acon("optimize", "--dry-run", "--json").json["evidence"] == "live"
 
 
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("agent", ["optimize", "--dry-run"]), ("eval", ["report"]), ("split", ["pairs"])],
+)
+def test_a_newer_format_is_refused_whatever_its_keys(acon, workspace, name, command):
+    Path(f"data/{name}.json").write_text('{"format": 2, "new": true}')
+    assert f"{name}.json has format 2" in acon(*command, ok=False).err
+
+
 def test_a_format_1_guideline_file_still_runs():
     compressor = Compressor.load(
         FORMAT_1 / "guideline.md", model=lambda _: "The order was found.", context_budget=700

@@ -1,13 +1,27 @@
 import errno
 import json
+import sqlite3
 import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from acon.files import write_text
 from acon.workspace.folder import Workspace
 from tests import scripted
 from tests.scripted import write_logs
+
+
+def git(*arguments, check=True):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(["git", *identity, *arguments], check=check, capture_output=True, text=True).stdout
+
+
+def commit():
+    git("add", ".")
+    git("commit", "-m", "work")
 
 
 @pytest.fixture
@@ -26,6 +40,17 @@ def test_init_never_overwrites_a_workspace(acon, config):
     before = config.read_text()
     assert "already a workspace" in acon("init", "--model", "openai/other", ok=False).err
     assert config.read_text() == before
+
+
+def test_init_again_keeps_the_playbook_that_is_there(acon, config):
+    acon("edit", "--add", "Keep dates.")
+    config.unlink()
+    assert "v2 holds" in acon("init", "--model", "openai/other").out
+    assert "Keep dates." in acon("show").out
+
+
+def test_a_misspelled_folder_does_not_mean_the_workspace_around_it(acon, config):
+    assert "nope is not a folder" in acon("-C", "nope", "edit", "--add", "Keep dates.", ok=False).err
 
 
 def test_a_workspace_is_found_from_a_folder_inside_it(acon, config):
@@ -48,11 +73,15 @@ def test_settings_saved_on_windows_work(acon, config):
         ('target = "langchian"', "Did you mean 'langchain'?"),
         ("concurrency = 0", "concurrency: Input should be greater than 0"),
         ("target = codex", "line 5"),
+        ("target = \u201ccodex\u201d", "plain spaces and quotes"),
+        ('strategy = "mask"', "'strategy' belongs under [compress]"),
+        ("[optimize]\nconcurrency = 2", "'concurrency' belongs at the top"),
+        ("<<<<<<< HEAD", "merge conflict"),
         ('[params]\napi_key = "hunter2"', "api_key_env"),
     ],
 )
 def test_a_wrong_setting_is_named(acon, config, line, words):
-    config.write_text(f"{config.read_text()}{line}\n")
+    config.write_text(f"{config.read_text()}{line}\n", encoding="utf-8")
     error = acon("collect", "logs.jsonl", ok=False).err
     assert words in error
     assert "hunter2" not in error
@@ -78,6 +107,13 @@ def test_a_newer_format_is_refused(acon, config, name):
     assert "Upgrade acon" in error
 
 
+def test_a_newer_journal_is_refused(acon, config):
+    acon("collect", "logs.jsonl")
+    with closing(sqlite3.connect(".acon/journal.sqlite")) as journal:
+        journal.execute("PRAGMA user_version = 2")
+    assert "journal.sqlite has format 2" in acon("optimize", ok=False).err
+
+
 def test_a_second_writer_is_refused_while_readers_go_on(acon, config):
     with Workspace(Path()).writing():
         assert "Another acon" in acon("collect", "logs.jsonl", ok=False).err
@@ -92,30 +128,64 @@ def test_a_full_disk_loses_nothing(acon, config, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("os.fsync", no_space)
-    assert "No space left" in acon("collect", write_logs(Path("more.jsonl"), 8), ok=False).err
+    error = acon("collect", write_logs(Path("more.jsonl"), 8), ok=False).err
+    assert "No space left on device: data/trajectories.jsonl" in error
     assert {path: path.read_bytes() for path in Path("data").iterdir()} == before
 
 
-def test_two_branches_that_each_added_a_version_give_a_clear_message(acon, config):
-    def git(*arguments, check=True):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        subprocess.run(["git", *identity, *arguments], check=check, capture_output=True)
+def test_a_draft_left_by_a_kill_is_never_committed_and_is_cleared_away(acon, config):
+    git("init")
+    commit()
+    before = set(Path("playbook").iterdir())
+    script = (
+        "import os, pathlib; from acon.files import replacing\n"
+        "with replacing(pathlib.Path('playbook/current.json')) as file:\n"
+        "    file.write('half'); file.flush(); os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=False)
+    assert set(Path("playbook").iterdir()) > before
+    assert git("status", "--porcelain") == ""
+    assert "already current" in acon("promote", "v1").out
+    assert set(Path("playbook").iterdir()) == before
 
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
+def test_a_private_file_stays_private_when_it_is_rewritten(tmp_path):
+    (path := tmp_path / "trajectories.jsonl").touch(0o600)
+    write_text(path, "new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_the_remedy_for_a_merge_leaves_no_version_of_the_other_branch(acon, config):
+    git("init", "-b", "ours")
+    commit()
+    git("branch", "theirs")
+    for branch, texts in (("theirs", ["Keep dates.", "Keep totals."]), ("ours", ["Keep names."])):
+        git("checkout", branch)
+        for text in texts:
+            acon("edit", "--add", text)
+        commit()
+    git("merge", "theirs", check=False)
+    program, *remedy = acon("log", ok=False).err.split("`")[1].split()
+    assert program == "git"
+    git(*remedy)
+    git("commit", "-m", "merge")
+    assert [row["name"] for row in acon("log", "--json").json] == ["v1", "v2"]
+    assert "Keep names." in acon("show").out
+
+
+def test_two_branches_that_each_added_a_version_give_a_clear_message(acon, config):
     git("init", "-b", "base")
-    git("add", ".")
-    git("commit", "-m", "base")
+    commit()
     for branch, count in (("one", 20), ("other", 30)):
         git("checkout", "-b", branch, "base")
         acon("collect", write_logs(Path("logs.jsonl"), count))
         acon("optimize")
-        git("add", ".")
-        git("commit", "-m", branch)
+        commit()
     git("merge", "one", check=False)
     for command in ("log", "export", "pairs"):
         assert "merge conflict" in acon(command, ok=False).err
-    assert not any(
-        ".acon" in name for name in subprocess.check_output(["git", "ls-files"], text=True).split()
-    )
+    assert ".acon" not in git("ls-files")
 
 
 def test_a_credential_in_a_log_reaches_no_file_and_no_model(acon, server, config):

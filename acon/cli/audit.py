@@ -17,8 +17,10 @@ from acon.logs.read import read_logs
 from acon.logs.source import NOT_A_LOG
 from acon.report.audit import NextStep, audit_page, print_audit
 from acon.report.terminal import note, print_json
+from acon.workspace.folder import Workspace
 
 LABEL_FILES_TRIED = 20
+LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 
 
 def audit(
@@ -69,19 +71,15 @@ def _next_step(found: Audit, logs: list[Path], labels: Path | None, folder: Path
         return NextStep("try longer runs, or a budget between their first request and their peak.", [again])
     init = f"acon init --model MODEL --context-budget {found.context_budget}"
     commands = [command("collect", labels), "acon optimize"]
-    is_workspace = (folder / "acon.toml").is_file()
-    return NextStep(
-        "tune a guideline that keeps what these runs need.", commands if is_workspace else [init, *commands]
-    )
+    reason = "tune a guideline that keeps what these runs need."
+    return NextStep(reason, commands if Workspace.find(folder) else [init, *commands])
 
 
 def _likely_labels(found: Audit) -> Path | None:
     """A skipped file that gives an outcome for one of the largest runs."""
     paths = [Path(entry.path) for entry in found.skipped if entry.reason == NOT_A_LOG and found.unlabelled]
     tasks = {curve.task for curve in found.curves}
-    for path in [path for path in paths if path.suffix in (".csv", ".tsv", ".json", ".jsonl")][
-        :LABEL_FILES_TRIED
-    ]:
+    for path in [path for path in paths if path.suffix.lower() in LABEL_SUFFIXES][:LABEL_FILES_TRIED]:
         with suppress(AconError):
             if tasks.intersection(label_files.Labels(path).unmatched):
                 return path

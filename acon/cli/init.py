@@ -32,8 +32,12 @@ def init(
       acon init --model openai/gpt-4.1-mini --context-budget 8000
       acon init --model local/HuggingFaceTB/SmolLM2-360M-Instruct --guideline my-prompt.md
     """
-    playbook = read_guideline(guideline, locked=True) if guideline else read_guideline(STARTER)
+    playbook, holds = None, "the playbook that was already here"
+    if guideline:
+        playbook, holds = read_guideline(guideline, locked=True), str(guideline)
+    elif not Workspace(context.obj).versions.pointer.exists():
+        playbook, holds = read_guideline(STARTER), "the starter playbook"
     settings = {"model": model, "api_base": api_base, "context_budget": context_budget}
     workspace = Workspace.create(context.obj, {k: v for k, v in settings.items() if v is not None}, playbook)
-    say(f"Made a workspace in {workspace.root.resolve()}. v1 holds {guideline or 'the starter playbook'}.")
+    say(f"Made a workspace in {workspace.root.resolve()}. {workspace.versions.current_name()} holds {holds}.")
     say("Next: acon collect LOG...")

@@ -2,32 +2,17 @@
 
 from contextlib import suppress
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ConfigDict, Field, ValidationError
 
 from acon.cli.completion import version_names
 from acon.cli.options import AsJson, VersionName, open_workspace
 from acon.errors import AconError
-from acon.files import FORMAT, Record, read_record
-from acon.playbook.versions import Measurement, Version, Versions
+from acon.playbook.versions import Listing, Version, Versions
 from acon.report import comparison
 from acon.report.terminal import note, print_json, print_table, say, styled
 from acon.report.versions import counted, describe_measurement, describe_scores, entry_lines
-
-
-class Listed(Record):
-    """A version without its playbook, which is most of the cost of reading one."""
-
-    model_config = ConfigDict(extra="ignore")
-    format: int = Field(FORMAT, le=FORMAT, exclude=True)
-    name: str
-    parent: str | None = None
-    created: str
-    origin: str
-    measurement: Measurement | None = None
 
 
 class Format(StrEnum):
@@ -44,21 +29,15 @@ def log(context: typer.Context, as_json: AsJson = False) -> None:
     """
     versions = open_workspace(context).versions
     current = versions.current_name()
-    listed = [_listed(versions.folder / f"{name}.json") for name in versions.names()]
+    listed = [versions.listing(name) for name in versions.names()]
     if as_json:
-        return print_json([{**item.model_dump(), "current": item.name == current} for item in listed])
+        shown = set(Listing.model_fields) - {"format"}
+        return print_json([{**v.model_dump(include=shown), "current": v.name == current} for v in listed])
     header = ["", "version", "parent", "created", "origin", "verdict", "evidence", "held-out tasks"]
     return print_table(header, (_row(item, current) for item in listed))
 
 
-def _listed(path: Path) -> Listed:
-    """Parsing straight from the bytes is three times as fast, but `read_record` explains a fault."""
-    with suppress(ValidationError):
-        return Listed.model_validate_json(path.read_bytes())
-    return read_record(Listed, path)
-
-
-def _row(item: Listed, current: str) -> list[str]:
+def _row(item: Listing, current: str) -> list[str]:
     row = ["*" if item.name == current else "", item.name, item.parent or "-", item.created, item.origin]
     if (measured := item.measurement) is None:
         return [*row, "untested", "-", "-"]

@@ -1,9 +1,9 @@
 """The file that `--labels` names: outcomes by id."""
 
 import csv
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,25 +11,27 @@ from acon.errors import AconError
 from acon.files import read_text
 from acon.logs import spellings
 from acon.logs.items import Row
+from acon.logs.json_values import json_values
 from acon.logs.run import Run
-from acon.logs.spellings import as_reward, by_name, squeezed, text_at
+from acon.logs.spellings import FAILED, NO, PASSED, YES, as_reward, by_name, squeezed, text_at
 
 MAX_LABELS_BYTES = 50_000_000
+MAX_ROWS = 500_000
+MAX_TITLE_ROWS = 20
+DELIMITERS = "\t;|,"  # The comma is last, since it may be a decimal point.
 IDS = (
     *spellings.RUN,
     *spellings.TASK,
-    "id",
-    "task",
-    "instance",
-    "run",
-    "session",
-    "file",
-    "filename",
-    "name",
+    *("id", "task", "instance", "run", "session", "file", "filename", "name"),
 )
 OUTCOMES = (*spellings.OUTCOME, "status")
 UNKNOWN = {"", "na", "nan", "null", "none", "unknown", "error", "skipped"}
+VERDICTS = PASSED | FAILED | UNKNOWN
+WRAPPERS = ("labels", "results", "outcomes")
 EXAMPLE = "Write a header such as `id,success`, then one line for each run or task."
+
+Cells = Iterator[tuple[int, list[str]]]
+"""The rows of a table, each with its line."""
 
 
 class Label(NamedTuple):
@@ -44,9 +46,12 @@ class Labels:
         self._labels: dict[str, list[Label]] = {}
         self._used: set[str] = set()
         try:
-            for place, row in _rows(read_text(path, MAX_LABELS_BYTES), path):
-                self._add(by_name(row), f"{path}, {place}")
-        except (csv.Error, RecursionError, OverflowError) as error:
+            rows = list(islice(_rows(read_text(path, MAX_LABELS_BYTES), path), MAX_ROWS + 1))
+            if len(rows) > MAX_ROWS:
+                raise AconError(f"{path} has more than the limit of {MAX_ROWS:,} labels.")
+            for line, row in rows:
+                self._add(by_name(row), f"{path}, line {line}")
+        except (csv.Error, OverflowError) as error:
             raise AconError(f"Cannot read {path} as labels: {error}. {EXAMPLE}") from None
         if not self._labels:
             raise AconError(f"{path} holds no labels. {EXAMPLE}")
@@ -78,8 +83,8 @@ class Labels:
             raise AconError(f"{place} has an outcome but no id. {EXAMPLE}")
         if reward is None or reward > 1:
             raise AconError(
-                f"{place}: {str(written)[:40]!r} is no outcome. Write true or false, pass or fail, or a "
-                "number from 0 to 1."
+                f"{place}: {str(written)[:40]!r} is no outcome for {name!r}. Write true or false, pass or "
+                "fail, or a number from 0 to 1."
             )
         label = Label(reward, text_at(named, spellings.TRIAL), spellings.compressed_of(named), place)
         others = self._labels.setdefault(name, [])
@@ -94,79 +99,70 @@ class Labels:
         others.append(label)
 
 
-def _rows(text: str, path: Path) -> Iterator[tuple[str, Row]]:
+def _rows(text: str, path: Path) -> Iterator[tuple[int, Row]]:
     if text.lstrip()[:1] not in ("{", "["):
-        yield from _csv_rows(text, path)
-        return
-    try:
-        documents = [("", json.loads(text))]
-    except ValueError as whole:
-        if text.lstrip().partition("\n")[0].rstrip()[-1:] in "{[":
-            raise AconError(f"{path} is not valid JSON ({whole}). Correct it, or save it as CSV.") from None
-        documents = []
-        for number, line in enumerate(text.split("\n"), 1):
-            try:
-                documents += [(f"line {number}", json.loads(line))] if line.strip() else []
-            except ValueError as error:
-                raise AconError(f"{path} is neither JSON nor JSON Lines (line {number}: {error}).") from None
-    for place, document in documents:
-        for number, row in enumerate(_json_rows(document, path), 1):
-            yield place or f"record {number}", row
+        return _csv_rows(text, path)
+    values = json_values(text, path, "Correct it, or save the labels as CSV.")
+    return ((line, row) for line, value in values for row in _json_rows(value, path))
 
 
-def _json_rows(data: Any, path: Path) -> list[Row]:
+def _json_rows(data: Any, path: Path) -> Iterable[Row]:
     if isinstance(data, list):
-        return [row for item in data for row in _json_rows(item, path)]
+        return (row for item in data for row in _json_rows(item, path))
     if not isinstance(data, dict):
         return []
     named = by_name(data)
+    lists = {key.removesuffix("ids"): ids for key, ids in named.items() if isinstance(ids, list) and ids}
+    tables = [rows for rows in lists.values() if isinstance(rows[0], dict)]
     # SWE-bench reports list ids by outcome.
-    lists = {key.removesuffix("ids"): ids for key, ids in named.items() if isinstance(ids, list)}
-    listed = [
-        {"id": name, "outcome": key}
-        for key, ids in lists.items()
-        if key in spellings.YES | spellings.NO
-        for name in ids
-        if not isinstance(name, dict)
-    ]
-    if listed:
-        return listed
+    if listed := {k: ids for k, ids in lists.items() if k in YES | NO and not isinstance(ids[0], dict)}:
+        return ({"id": name, "outcome": outcome} for outcome, ids in listed.items() for name in ids)
     if text_at(named, IDS) and any(key in named for key in OUTCOMES):
         return [data]
-    if tables := [rows for rows in lists.values() if rows and isinstance(rows[0], dict)]:
+    if tables:
         return _json_rows(tables, path)
     if isinstance(named.get("resolved"), bool):
         return [{"id": path.resolve().parent.name, **data}]
-    if wrapped := [
-        named[key] for key in ("labels", "results", "outcomes") if isinstance(named.get(key), dict)
-    ]:
+    if wrapped := [named[key] for key in WRAPPERS if isinstance(named.get(key), dict)]:
         return _json_rows(wrapped, path)
     if text_at(named, IDS):
         return []
-    return [{**v, "run_id": k} if isinstance(v, dict) else {"id": k, "outcome": v} for k, v in data.items()]
+    return ({**v, "run_id": k} if isinstance(v, dict) else {"id": k, "outcome": v} for k, v in data.items())
 
 
-def _csv_rows(text: str, path: Path) -> Iterator[tuple[str, Row]]:
-    tables = []
-    for delimiter in ",;\t|":
-        reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-        tables.append(rows)
-        for start, (_, header) in enumerate(rows[:20]):
+def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, Row]]:
+    for delimiter in DELIMITERS:
+        rows = _cells(text, delimiter)
+        for _, header in islice(rows, MAX_TITLE_ROWS):
             names = set(map(squeezed, header))
             if names & set(IDS) and names & set(OUTCOMES):
-                for number, row in rows[start + 1 :]:
-                    if any(row[len(header) :]):
-                        raise AconError(
-                            f"{path}, line {number} has more cells than the header. Quote its commas."
-                        )
-                    if row != header:
-                        yield f"line {number}", dict(zip(header, row, strict=False))
-                return
-    # With two columns, what each holds is plain whatever the header calls them, or with no header.
-    for rows in tables:
-        if rows and all(len(row) == 2 for _, row in rows) and as_reward(rows[-1][1][1]) is not None:
-            body = rows[1:] if as_reward(rows[0][1][1]) is None else rows
-            yield from ((f"line {number}", {"id": row[0], "outcome": row[1]}) for number, row in body)
-            return
+                return _under(header, rows, path)
+    for delimiter in DELIMITERS:
+        top = [row for _, row in islice(_cells(text, delimiter), MAX_TITLE_ROWS)]
+        if top and all(len(row) == 2 for row in top):
+            return _two_columns(top, _cells(text, delimiter), path)
     raise AconError(f"{path} has no header that names an id and an outcome. {EXAMPLE}")
+
+
+def _two_columns(top: list[list[str]], rows: Cells, path: Path) -> Iterator[tuple[int, Row]]:
+    """These may do without a header, or with other names in it."""
+    title, *rest = (squeezed(row[1]) for row in top)
+    has_header = as_reward(top[0][1]) is None and title not in UNKNOWN
+    # Under a title such as `failed` or `cost`, neither `true` nor 1 is a success.
+    is_doubtful = title in FAILED | {"error"} or (has_header and title not in OUTCOMES)
+    if is_doubtful and set(rest) - VERDICTS:
+        raise AconError(f"{path}: cannot tell what the column {top[0][1][:40]!r} means. {EXAMPLE}")
+    return _under(["id", "outcome"], islice(rows, has_header, None), path)
+
+
+def _cells(text: str, delimiter: str) -> Cells:
+    reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip())
+
+
+def _under(header: list[str], rows: Cells, path: Path) -> Iterator[tuple[int, Row]]:
+    for line, row in rows:
+        if any(row[len(header) :]):
+            raise AconError(f"{path}, line {line} has more cells than the header. Quote its commas.")
+        if row != header:
+            yield line, dict(zip(header, row, strict=False))

@@ -13,14 +13,13 @@ from io import BufferedReader, BytesIO, RawIOBase
 from pathlib import Path
 from typing import Any, cast
 
+from acon.files import DRAFT_SUFFIX, MAX_CONTAINERS, MAX_NESTING, has_too_many_containers, too_deep
 from acon.logs.items import Row, is_item
 
 STDIN = Path("-")
 MAX_JSON_BYTES = 100_000_000
-MAX_JSON_CONTAINERS = 3_000_000
 MAX_GZIP_RATIO = 200
 GZIP_ALLOWANCE = 10_000_000
-MAX_NESTING = 100
 MAX_BAD_LINES = 1000
 NOT_LOG_FOLDERS = {".git", ".acon", ".venv", "node_modules", "__pycache__"}
 NOT_A_LOG = "not a log in a format that acon reads"
@@ -62,7 +61,7 @@ class LogFile:
         try:
             yield
         except RecursionError:
-            self.problems.append(f"{what} is nested more than {MAX_NESTING} levels deep")
+            self.problems.append(too_deep(what))
         except MALFORMED as error:
             detail = f"no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             self.problems.append(f"{what} is malformed ({detail[:120]})")
@@ -114,7 +113,7 @@ class LogFile:
             try:
                 value, end = decoder.raw_decode(text, end)
             except RecursionError:
-                raise Unreadable(f"nested more than {MAX_NESTING} levels deep") from None
+                raise Unreadable(too_deep("a value")) from None
             except ValueError as error:
                 raise Unreadable(f"not valid JSON ({error})") from None
             yield value
@@ -152,12 +151,9 @@ def _is_one_document(head: bytes, file: BufferedReader) -> bool:
 
 
 def _checked(data: bytes) -> bytes:
-    # Parsed, a container takes some fifty times the bytes that spell it.
-    if len(data) > MAX_JSON_CONTAINERS and (
-        len(data) > MAX_JSON_BYTES or data.count(b"{") + data.count(b"[") > MAX_JSON_CONTAINERS
-    ):
+    if len(data) > MAX_JSON_BYTES or has_too_many_containers(data):
         raise Unreadable(
-            f"one JSON value is past the limit of {MAX_JSON_BYTES // 10**6} MB or {MAX_JSON_CONTAINERS:,} "
+            f"one JSON value is past the limit of {MAX_JSON_BYTES // 10**6} MB or {MAX_CONTAINERS:,} "
             "objects and arrays. Save it as JSON Lines, one run a line"
         )
     return data
@@ -180,7 +176,7 @@ def log_files(path: Path) -> Iterator[LogFile]:
         return
     closed: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=closed.append):
-        folders[:] = sorted(set(folders) - NOT_LOG_FOLDERS)
+        folders[:] = sorted(f for f in folders if f not in NOT_LOG_FOLDERS and not f.endswith(DRAFT_SUFFIX))
         # Opening a pipe or a device that happens to lie in the folder would wait forever.
         yield from (LogFile(file) for name in sorted(names) if (file := Path(folder, name)).is_file())
     yield from (LogFile(Path(error.filename)) for error in closed)

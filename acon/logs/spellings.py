@@ -13,27 +13,18 @@ SESSION = ("trajectoryid", "sessionid", "conversationid", "threadid", "episodeid
 RUN = (*SESSION, "runid", "traceid")
 TRIAL = ("trial", "trialid", "attempt", "epoch", "rollout", "rolloutindex", "ngrolloutindex", "repeat")
 OUTCOME = (
-    *(
-        "reward",
-        "success",
-        "succeeded",
-        "successful",
-        "issuccess",
-        "resolved",
-        "isresolved",
-        "passed",
-        "pass",
-    ),
-    *("correct", "iscorrect", "solved", "score", "outcome", "label", "result"),
+    *("reward", "success", "succeeded", "successful", "issuccess", "resolved", "isresolved", "passed"),
+    *("pass", "correct", "iscorrect", "solved", "score", "outcome", "label", "result"),
 )
 COMPRESSED = ("compressed", "iscompressed", "compression", "compacted", "compaction", "summarized")
 FULL = ("full", "fullcontext", "uncompressed")
 KIND = ("condition", "context", "mode", "variant", "arm", "kind", "side", "runtype", "setting", "strategy")
 
-YES = {"true", "yes", "y", "t", "on", "pass", "passed", "success", "succeeded", "successful", "resolved"}
-YES |= {"correct", "solved", "ok"}
-NO = {"false", "no", "n", "f", "off", "fail", "failed", "failure", "unresolved", "notresolved", "incorrect"}
-NO |= {"unsolved", "unsuccessful", "wrong"}
+PASSED = {"pass", "passed", "success", "succeeded", "successful", "resolved", "correct", "solved", "ok"}
+FAILED = {"fail", "failed", "failure", "unresolved", "notresolved", "incorrect", "unsolved", "unsuccessful"}
+FAILED |= {"wrong"}
+YES = PASSED | {"true", "yes", "y", "t", "on"}
+NO = FAILED | {"false", "no", "n", "f", "off"}
 _FULL_WORDS = {*FULL, "none", "baseline", "nocompression", "raw", "0"}
 _COMPRESSED_WORD = re.compile(
     r"(compress|compact)[a-z]{0,12}|summar(y|i[sz]ed)|mask(ed)?|truncated|slidingwindow"

@@ -98,5 +98,5 @@ def check_paths(content: Content) -> None:
     for path in content.paths:
         try:
             jsonpath.compile(path, strict=True)
-        except jsonpath.JSONPathError as error:
+        except (jsonpath.JSONPathError, OverflowError, ValueError) as error:
             raise ValueError(f"{path!r} is not a JSONPath such as $.items[*].id: {error.args[0]}") from None

@@ -130,7 +130,7 @@ def _blocks(text: str, place: str) -> list[Block]:
     from markdown_it import MarkdownIt
 
     lines = re.split(r"\r\n|\r|\n", text)
-    check_merged("\n".join(lines), place)
+    check_merged(text, place)
     if len(lines) > MAX_LINES:
         raise AconError(f"{place} has more than the limit of {MAX_LINES:,} lines.")
     # Text copied from a web page may have a no-break space after the marks of a heading.

@@ -1,12 +1,15 @@
 """Immutable versions of a playbook, and the pointer to the one to ship."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import ConfigDict, Field, ValidationError
+
 from acon.errors import AconError
-from acon.files import FORMAT, Record, read_record, write_record
+from acon.files import FORMAT, MAX_TEXT_BYTES, Record, read_record, write_record
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 
@@ -49,14 +52,21 @@ class Measurement(Record):
     context_budget: int
 
 
-class Version(Record):
-    format: int = FORMAT
+class Listing(Record):
+    """A version without its playbook, which is most of the cost of reading one."""
+
+    model_config = ConfigDict(extra="ignore")
+    format: int = Field(FORMAT, le=FORMAT)
     name: str
     parent: str | None = None
     created: str
     origin: str
     """What made it: `init`, `edit`, or `optimize` and the method."""
     measurement: Measurement | None = None
+
+
+class Version(Listing):
+    model_config = ConfigDict(extra="forbid")
     deltas: tuple[Delta, ...] = ()
     feedback: tuple[Feedback, ...] = ()
     playbook: Playbook
@@ -87,7 +97,22 @@ class Versions:
         path = self.folder / f"{name}.json"
         if not re.fullmatch(r"v\d+", name) or not path.exists():
             raise AconError(f"There is no version {name}. `acon log` lists them.")
-        return read_record(Version, path)
+        version = read_record(Version, path)
+        if version.name != name:
+            raise AconError(
+                f'{path} calls itself {version.name}. Rename it back, or set its "name" to {name}.'
+            )
+        return version
+
+    def listing(self, name: str) -> Listing:
+        """Parsing straight from the bytes is three times as fast, but `get` explains a fault."""
+        path = self.folder / f"{name}.json"
+        with suppress(ValidationError):
+            if path.stat().st_size <= MAX_TEXT_BYTES:
+                found = Listing.model_validate_json(path.read_bytes())
+                if found.name == name:
+                    return found
+        return self.get(name)
 
     def all(self) -> list[Version]:
         return [self.get(name) for name in self.names()]

@@ -1,14 +1,16 @@
 """`acon.toml`."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from acon.compress.settings import CompressSettings
 from acon.errors import AconError
-from acon.files import FORMAT, Settings, check_merged, read_text, validate
+from acon.files import FORMAT, MAX_NESTING, Settings, check_merged, read_text, too_deep, validate
+from acon.logs.source import check_nesting
 from acon.models.settings import ModelSettings
 from acon.rollout.settings import RolloutSettings
 
@@ -16,6 +18,11 @@ Role = Literal["agent", "compressor", "reflector", "curator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Share = Annotated[float, Field(gt=0, lt=1)]
 DEFAULT_CONTEXT_BUDGET = 8000
+SYNTAX = (
+    'Write each setting once, as name = 8000 or name = "text", with plain spaces and quotes, and / in paths.'
+)
+# Parsing a key takes memory that grows with the square of its dots.
+_DEEP_KEY = re.compile(rf"""(?:\.[\w"' -]+){{{MAX_NESTING}}}""")
 
 
 class RoleSettings(Settings):
@@ -44,10 +51,18 @@ class OptimizeSettings(Settings):
     """The most live runs or replays for one `optimize`, the held-out test included."""
 
 
+TABLES: dict[str, type[Settings]] = {
+    "models": RoleSettings,
+    "compress": CompressSettings,
+    "rollout": RolloutSettings,
+    "optimize": OptimizeSettings,
+}
+
+
 class Config(ModelSettings):
     """Model settings at the top level describe the workspace's model."""
 
-    format: int = FORMAT
+    format: int = Field(FORMAT, le=FORMAT)
     context_budget: PositiveInt = DEFAULT_CONTEXT_BUDGET
     concurrency: PositiveInt = 8
     target: str = "guideline"
@@ -56,6 +71,18 @@ class Config(ModelSettings):
     compress: CompressSettings = Field(default_factory=CompressSettings)
     rollout: RolloutSettings = Field(default_factory=RolloutSettings)
     optimize: OptimizeSettings = Field(default_factory=OptimizeSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_their_tables(cls, data: Any) -> Any:
+        """A line added at the end of the file falls into whichever table comes last."""
+        homes = {key: f"under [{name}]" for name, kind in TABLES.items() for key in kind.model_fields}
+        homes |= dict.fromkeys(cls.model_fields, "at the top, before any [table]")
+        for kind, table in [(cls, data), *((kind, data.get(name)) for name, kind in TABLES.items())]:
+            for key in table if isinstance(table, dict) else ():
+                if key in homes and key not in kind.model_fields:
+                    raise ValueError(f"the setting {key!r} belongs {homes[key]}.")
+        return data
 
     def model_for(self, role: Role) -> ModelSettings:
         shared = self.model_dump(include=set(ModelSettings.model_fields))
@@ -73,6 +100,11 @@ def read_config(path: Path) -> Config:
     text = read_text(path)
     check_merged(text, path)
     try:
-        return validate(Config, tomllib.loads(text), path)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise AconError(f"{path} is not valid TOML: {error}. Text values go in double quotes.") from None
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        check_nesting(settings := tomllib.loads(text))
+    except RecursionError:
+        raise AconError(f"{too_deep(path)}.") from None
+    except ValueError as error:
+        raise AconError(f"{path} is not valid TOML: {error}. {SYNTAX}") from None
+    return validate(Config, settings, path)

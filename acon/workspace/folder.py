@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from acon.errors import AconError
-from acon.files import FORMAT, validate, write_text
+from acon.files import FORMAT, remove_drafts, validate, write_text
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Versions
 
@@ -30,6 +30,8 @@ class Workspace:
     @classmethod
     def find(cls, start: Path) -> Self | None:
         """The workspace that holds `start`, as git finds its repository."""
+        if not start.is_dir():
+            raise AconError(f"{start} is not a folder. Give -C the folder that holds {CONFIG}.")
         folders = [start, *start.resolve().parents]
         return next((cls(folder) for folder in folders if (folder / CONFIG).is_file()), None)
 
@@ -42,17 +44,19 @@ class Workspace:
         return workspace
 
     @classmethod
-    def create(cls, root: Path, settings: dict[str, Any], playbook: Playbook) -> Self:
+    def create(cls, root: Path, settings: dict[str, Any], playbook: Playbook | None) -> Self:
+        """Without a playbook, the versions that the folder already holds are kept as they are."""
         import tomli_w
 
         from acon.workspace.config import Config
 
         validate(Config, settings, CONFIG)
-        if (root / CONFIG).exists():
-            raise AconError(f"{root.resolve()} is already a workspace. Change its settings in {CONFIG}.")
         workspace = cls(root)
         with workspace.writing():
-            workspace.versions.promote(workspace.versions.add(playbook, "init"))
+            if (root / CONFIG).exists():
+                raise AconError(f"{root.resolve()} is already a workspace. Change its settings in {CONFIG}.")
+            if playbook:
+                workspace.versions.promote(workspace.versions.add(playbook, "init"))
             write_text(root / CONFIG, tomli_w.dumps({"format": FORMAT, **settings}))
         return workspace
 
@@ -89,4 +93,6 @@ class Workspace:
                 f"Another acon is changing {self.root.resolve()}. Run this again when it has finished."
             ) from None
         with lock:
+            remove_drafts(self.data)
+            remove_drafts(self.versions.folder)
             yield

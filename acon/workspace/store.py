@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import jsonlines
 
 from acon.errors import AconError
-from acon.files import Record, check_merged, replacing, stored, validate
+from acon.files import Record, check_merged, keep_one_side, replacing, stored, too_deep, validate
 
 R = TypeVar("R", bound=Record)
 
@@ -55,8 +55,10 @@ class Store(Generic[R]):
             try:
                 yield from jsonlines.Reader(file, loads=json.loads).iter(type=dict, skip_empty=True)
             except jsonlines.InvalidLineError as error:
-                check_merged(error.line if isinstance(error.line, str) else "", self.path)
+                check_merged(str(error.line), self.path, keep_one_side(self.path))
                 raise AconError(f"{self.path}: {error}. Delete that line, or restore it from git.") from None
+            except RecursionError:
+                raise AconError(f"{too_deep(self.path)}. Restore it from git.") from None
 
 
 def _line(row: dict[str, Any]) -> str:
