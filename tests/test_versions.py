@@ -96,6 +96,36 @@ def test_log_names_a_version_that_it_cannot_read(acon, text, message):
     assert message in error
 
 
+def test_a_renamed_version_is_not_taken_for_the_one_it_was(acon):
+    Path("playbook/v2.json").write_text(Path("playbook/v1.json").read_text())
+    for command in (["log"], ["promote", "v2"]):
+        assert "v2.json calls itself v1" in acon(*command, ok=False).err
+
+
+def test_output_is_utf_8_whatever_the_code_page():
+    learn(adding("保留订单号"))
+    out = subprocess.check_output([ACON, "diff"], env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert "保留订单号" in out.decode()
+
+
+@pytest.mark.parametrize("command", ["--help", "--version", "log", "show", "diff", "export"])
+def test_an_instant_command_imports_nothing_heavy(command):
+    ran = subprocess.run([sys.executable, "-X", "importtime", ACON, command], capture_output=True, check=True)
+    imported = {line.split()[-1] for line in ran.stderr.decode().splitlines()}
+    assert "typer" in imported
+    assert not imported & {
+        "litellm",
+        "dspy",
+        "scipy",
+        "numpy",
+        "aiohttp",
+        "ray",
+        "rich",
+        "jinja2",
+        "filelock",
+    }
+
+
 def test_escape_codes_in_an_entry_are_shown_not_obeyed(acon):
     delta = adding("Keep \x1b]0;title\x07 dates.")
     learn(delta)

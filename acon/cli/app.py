@@ -1,9 +1,12 @@
 """The `acon` command. A command's module is imported only when it runs, which keeps the others instant."""
 
+import atexit
+import gc
 import inspect
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from acon.errors import AconError
-from acon.report.terminal import note
+from acon.report.terminal import note, say
 
 # Each command is the function of its name in the module named here.
 COMMANDS = {
@@ -33,6 +36,7 @@ COMMANDS = {
     "report": ("report", "Write the results as one HTML page."),
     "serve": ("serve", "Run a compressing proxy in front of a model."),
 }
+INSTANT = ("log", "show", "diff", "export")
 
 
 class LazyGroup(TyperGroup):
@@ -65,11 +69,22 @@ app = typer.Typer(
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"acon {version('acon-playbook')}")
+        raise typer.Exit
+
+
 @app.callback()
 def acon(
     directory: Annotated[
         Path | None, typer.Option("-C", metavar="DIR", help="The workspace, if it is not this folder.")
     ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print acon's version.")
+    ] = False,
     *,
     context: typer.Context,
 ) -> None:
@@ -84,7 +99,22 @@ def acon(
     context.obj = directory or Path()
 
 
+def _start_lean(arguments: list[str]) -> None:
+    """Pydantic's search for plugins and the last garbage collection are a fifth of an instant command.
+
+    Other commands are left alone, since they hold files open and hand their environment to the user's agent.
+    """
+    command = arguments[2:3] if arguments[:1] == ["-C"] else arguments[:1]
+    if command and command[0] in INSTANT:
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+        atexit.register(gc.freeze)
+
+
 def main() -> None:
+    _start_lean(sys.argv[1:])
+    if isinstance(sys.stdout, TextIOWrapper):
+        # On Windows a pipe or a file would get a code page, which lacks most characters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="acon")
     except AconError as error:
@@ -92,6 +122,9 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        sys.exit(1)
+    except MemoryError:
+        note("Error: Out of memory. Free some, or split the input.")
         sys.exit(1)
     except SystemExit as stop:
         if stop.code == 130:
