@@ -27,9 +27,10 @@ def pairs(
     """
     workspace = open_workspace(context)
     stored, sides = list(pair_store(workspace)), sides_of(workspace)
-    if pair_id is not None:
-        pair = _named(pair_id, stored)
-        print_json(_as_data(pair, sides)) if as_json else show_pair(pair)
+    if pair_id is not None and as_json:
+        print_json(_as_data(_named(pair_id, stored), sides))
+    elif pair_id is not None:
+        show_pair(_named(pair_id, stored))
     elif as_json:
         print_json([_as_data(pair, sides) for pair in stored])
     elif stored:

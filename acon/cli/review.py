@@ -144,9 +144,8 @@ def _edit_draft(workspace: Workspace, base: Version, reason: str, promote: bool,
     try:
         if status := subprocess.run([*command, str(draft)], check=False).returncode:
             raise AconError(f"{command[0]} exited with status {status}, so no version was made.")
-        _save(
-            workspace, base, revise.from_draft(base.playbook, read_guideline(draft)), reason, promote, as_json
-        )
+        edited = revise.from_draft(base.playbook, read_guideline(draft))
+        _save(workspace, base, edited, reason, promote, as_json)
     except AconError as error:
         raise AconError(
             f"{error}\nYour text is kept in {draft}. `acon edit {base.name}` opens it again; "
@@ -173,9 +172,7 @@ def _save(
         say(f"Nothing changed from {base.name}, so no version was made.")
     else:
         typer.echo(comparison.as_terminal(compared))
-        is_current = compared.current == version.name
-        say(
-            f"To go back: acon promote {base.name}"
-            if is_current
-            else f"To ship it: acon promote {version.name}"
-        )
+        if compared.current == version.name:
+            say(f"To go back: acon promote {base.name}")
+        else:
+            say(f"To ship it: acon promote {version.name}")

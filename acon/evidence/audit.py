@@ -53,13 +53,11 @@ def audit_logs(reading: Reading, context_budget: int | None = None) -> Audit:
 
 def _fitting_budget(sizes: list[tuple[int, int]]) -> int:
     """The default, unless most runs would never reach it, or begin past it. Then halfway through a run."""
-    opening, whole = (median_high(column) for column in zip(*sizes, strict=True))
+    opening, whole = median_high(first for first, _ in sizes), median_high(last for _, last in sizes)
     suits = opening + LEAST_ROOM <= DEFAULT_CONTEXT_BUDGET < whole
-    return (
-        DEFAULT_CONTEXT_BUDGET
-        if suits or whole - opening < 2 * LEAST_ROOM
-        else round((opening + whole) // 2, -2)
-    )
+    if suits or whole - opening < 2 * LEAST_ROOM:
+        return DEFAULT_CONTEXT_BUDGET
+    return round((opening + whole) // 2, -2)
 
 
 class _Tally:

@@ -23,6 +23,7 @@ class FieldUse:
 
     def __init__(self) -> None:
         self._sent: Counter[ToolField] = Counter()
+        """In hundredths of a token, since one short field may cost less than a whole one."""
         self._used: set[ToolField] = set()
 
     def add(self, messages: Sequence[Message], results: list[Observation], usage: Usage) -> None:
@@ -33,9 +34,8 @@ class FieldUse:
             data = parse_json(result.text)
             fields = [] if data is result.text else list(fields_of(data))
             chars = [len(value) + len(path.rpartition(".")[2]) + FIELD_SYNTAX_CHARS for path, value in fields]
-            sent_per_char = (
-                usage.sizes[result.position] * usage.times_sent[result.position] / (sum(chars) or 1)
-            )
+            sent = usage.sizes[result.position] * usage.times_sent[result.position]
+            sent_per_char = sent / (sum(chars) or 1)
             for (path, value), length in zip(fields, chars, strict=True):
                 key = (result.call.tool, path)
                 if key in self._used or (key not in self._sent and len(self._sent) >= MAX_FIELDS):

@@ -66,12 +66,11 @@ class Run:
         if role == "assistant":
             self._reply(message, is_part)
             return
-        if role not in ROLES:
+        if role not in ROLES and self._waiting:
             # Some tracers put the tool's name where the role belongs.
-            named = {"role": "tool", "name": role}
-            message = (
-                {**message, **named} if self._waiting else {"role": "user", "content": message["content"]}
-            )
+            message = {**message, "role": "tool", "name": role}
+        elif role not in ROLES:
+            message = {"role": "user", "content": message["content"]}
         if message["role"] == "tool" and self._waiting:
             # Where ids are missing or were rewritten, results answer calls in order.
             if message["tool_call_id"] not in self._waiting:

@@ -6,6 +6,8 @@ from acon.evidence.audit_records import Audit, Curve, RealCompaction
 from acon.evidence.audit_usage import UNMASKED_REPLIES
 from acon.report.versions import counted
 
+MAX_TASK_CHARS = 11
+
 
 def amount(tokens: int) -> str:
     for unit, size in (("B", 10**9), ("M", 10**6), ("k", 1000)):
@@ -63,9 +65,10 @@ def verdict(audit: Audit) -> str:
 
 def run_name(run: RealCompaction | Curve) -> str:
     name = Path(run.file).name
-    return (
-        short(name, 60) if run.task in name or len(run.task) > 11 else f"{short(name, 30)}, task {run.task}"
-    )
+    # A task without an id of its own is a digest, which tells a person nothing.
+    if run.task in name or len(run.task) > MAX_TASK_CHARS:
+        return short(name, 60)
+    return f"{short(name, 30)}, task {run.task}"
 
 
 def whereabouts(one: RealCompaction) -> str:
@@ -79,11 +82,9 @@ def losses(one: RealCompaction) -> str:
     if not one.reused:
         return "No earlier value was used afterwards."
     values = f"{counted(one.reused, 'earlier value')} used afterwards"
-    return (
-        f"The summary lacks {len(one.lost):,} of {values}:"
-        if one.lost
-        else f"The summary lacks none of {values}."
-    )
+    if not one.lost:
+        return f"The summary lacks none of {values}."
+    return f"The summary lacks {len(one.lost):,} of {values}:"
 
 
 def repeated(one: RealCompaction) -> str:

@@ -47,10 +47,8 @@ class Chart(NamedTuple):
 
 def score_chart(scores: Sequence[Score]) -> Chart:
     """Score against peak tokens, with each score's interval."""
-    x, y = (
-        Axis(_round_top(max(row.peak_tokens or 0 for row in scores) * 1.05), LEFT, RIGHT),
-        Axis(1, BOTTOM, TOP),
-    )
+    widest = max(row.peak_tokens or 0 for row in scores)
+    x, y = Axis(_round_top(widest * 1.05), LEFT, RIGHT), Axis(1, BOTTOM, TOP)
     marks: list[Mark] = []
     for row in sorted(scores, key=lambda row: row.peak_tokens or 0):
         if row.score:
@@ -62,9 +60,8 @@ def score_chart(scores: Sequence[Score]) -> Chart:
 def context_chart(sizes: Mapping[str, Sequence[int]], context_budget: int) -> Chart:
     """The size of each request of one run."""
     x = Axis(STEPS * math.ceil(max(1, *map(len, sizes.values())) / STEPS), LEFT, RIGHT)
-    y = Axis(
-        _round_top(max([context_budget, *(size for run in sizes.values() for size in run)])), BOTTOM, TOP
-    )
+    largest = max([context_budget, *(size for run in sizes.values() for size in run)])
+    y = Axis(_round_top(largest), BOTTOM, TOP)
     lines = [
         Line(name, [(x.at(n), y.at(size)) for n, size in enumerate(run, 1)]) for name, run in sizes.items()
     ]
@@ -74,6 +71,5 @@ def context_chart(sizes: Mapping[str, Sequence[int]], context_budget: int) -> Ch
 def _round_top(most: float) -> float:
     """The least top at or above `most` whose ticks are round numbers."""
     unit = 10 ** math.floor(math.log10(max(most / STEPS, 10)))
-    return float(
-        next(top for step in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10) if (top := step * unit * STEPS) >= most)
-    )
+    tops = (step * unit * STEPS for step in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10))
+    return float(next(top for top in tops if top >= most))

@@ -88,9 +88,8 @@ def _points(row: Score) -> str:
     if not row.gain:
         return MISSING
     mean, low, high = (100 * part for part in (row.gain.mean, row.gain.low, row.gain.high))
-    return (
-        f"{mean:+z.1f} ({low:+z.0f} to {high:+z.0f}){'' if row.standing == 'unclear' else f' {row.standing}'}"
-    )
+    standing = "" if row.standing == "unclear" else f" {row.standing}"
+    return f"{mean:+z.1f} ({low:+z.0f} to {high:+z.0f}){standing}"
 
 
 def _number(value: float | None, form: str) -> str:

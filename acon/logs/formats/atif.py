@@ -33,9 +33,9 @@ def _run(row: Row, log: LogFile) -> Run:
         run.task, run.alias = as_text(result.get("task_name")), as_text(result.get("trial_name"))
         run.reward = as_reward((result.get("verifier_result") or {}).get("rewards"))
     steps, seen = list(row["steps"]), set[str]()
-    while (
-        (name := row.get("continued_trajectory_ref")) and name not in seen and len(seen) < MAX_CONTINUATIONS
-    ):
+    while len(seen) < MAX_CONTINUATIONS:
+        if not (name := row.get("continued_trajectory_ref")) or name in seen:
+            break
         seen.add(name)
         if not (row := _beside(log, name)):
             log.problems.append(f"its continuation {name} is missing")

@@ -1,7 +1,6 @@
 """Rows that hold a conversation or one model call: OpenAI, Anthropic, LangChain and tau-bench."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from acon.logs import spellings
 from acon.logs.items import Row, decoded, is_item, shape_of, tool_schemas
@@ -44,25 +43,18 @@ def _members(row: Row) -> list[Row]:
 def _request(row: Row, depth: int = 0) -> tuple[Row, list[Row]] | None:
     """The object that holds the history, and the history."""
     for key in HISTORY:
-        items = _decoded(row.get(key))
+        items = decoded(row.get(key))
         if isinstance(items, list) and len(items) == 1 and isinstance(items[0], list):
             items = items[0]
         if isinstance(items, list) and any(map(is_item, items[:3])):
             return row, items
     for key in ENVELOPES if depth < 2 else ():
-        inner = _decoded(row.get(key))
+        inner = decoded(row.get(key))
         if isinstance(inner, dict) and (found := _request(inner, depth + 1)):
             return found
     if isinstance(row.get("input"), str) and (depth or "response" in row) and "model" in row:
         return row, [{"role": "user", "content": row["input"]}]
     return None
-
-
-def _decoded(value: Any) -> Any:
-    try:
-        return decoded(value)
-    except RecursionError:
-        return None
 
 
 def _call(row: Row) -> ModelCall:

@@ -14,15 +14,12 @@ def claims(row: Row) -> bool:
 
 def read(rows: Iterator[Row], log: LogFile) -> Iterator[Run]:
     runs: dict[tuple[str, ...], Run] = {}
-    for row in rows:
-        if is_item(row):
-            named = spellings.by_name(row)
-            key = tuple(
-                spellings.text_at(named, k) for k in (spellings.SESSION, spellings.TASK, spellings.TRIAL)
-            )
-            run = runs.setdefault(key, Run(name=key[0], task=key[1], trial=key[2]))
-            if run.source in ("", "openai-chat"):
-                run.source = shape_of([row])
-            with log.guard("a message"):
-                run.add([row])
+    for row in filter(claims, rows):
+        named = spellings.by_name(row)
+        key = tuple(spellings.text_at(named, k) for k in (spellings.SESSION, spellings.TASK, spellings.TRIAL))
+        run = runs.setdefault(key, Run(name=key[0], task=key[1], trial=key[2]))
+        if run.source in ("", "openai-chat"):
+            run.source = shape_of([row])
+        with log.guard("a message"):
+            run.add([row])
     yield from runs.values()

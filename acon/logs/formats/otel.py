@@ -65,9 +65,10 @@ def _attributes(span: Row) -> Row:
     found: Row = {}
     for holder in [*(span.get("events") or span.get("span_events") or ()), span]:
         logged = holder.get("attributes") or holder.get("tags") or {}
-        found |= (
-            _flat(logged) if isinstance(logged, dict) else {a["key"]: _value(a.get("value")) for a in logged}
-        )
+        if isinstance(logged, dict):
+            found |= _flat(logged)
+        else:
+            found |= {item["key"]: _value(item.get("value")) for item in logged}
     return found
 
 

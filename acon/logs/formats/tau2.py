@@ -32,10 +32,9 @@ def _run(simulation: Row, environment: Row) -> Run:
     for logged in simulation["messages"]:
         for message in logged.get("tool_messages") or [logged]:
             # The simulated user has tools of its own, which the agent never sees.
-            if message["role"] == "tool" and message.get("requestor") != "user":
+            role = message["role"]
+            if role == "tool" and message.get("requestor") != "user":
                 run.add([{**message, "tool_call_id": message.get("id")}])
-            elif message["role"] == "assistant" or (
-                message["role"] == "user" and not message.get("tool_calls")
-            ):
+            elif role == "assistant" or (role == "user" and not message.get("tool_calls")):
                 run.add([message])
     return run
