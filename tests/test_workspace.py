@@ -202,6 +202,8 @@ def test_a_credential_in_a_log_reaches_no_file_and_no_model(acon, server, config
 
 def test_a_role_of_the_same_provider_stays_on_the_workspaces_endpoint(config, server):
     config.write_text(f'{config.read_text()}[models]\nreflector = "openai/big"\ncurator = "anthropic/big"\n')
+    config.write_text(f'{config.read_text()}compressor = "gpt-4.1-mini"\n')
     settings = Workspace(Path()).config
     assert settings.model_for("reflector").api_base == server.url
+    assert settings.model_for("compressor").api_base == server.url
     assert settings.model_for("curator").api_base is None

@@ -91,7 +91,8 @@ class Config(ModelSettings):
             return ModelSettings(**shared)
         inherited = {"timeout", "attempts"}
         # Otherwise naming a second model of a private endpoint would send the logs to the provider.
-        if not own.api_base and own.model.partition("/")[0] == self.model.partition("/")[0]:
+        same_provider = own.model.partition("/")[0] == self.model.partition("/")[0]
+        if not own.api_base and (same_provider or (self.api_base and "/" not in own.model)):
             inherited |= set(shared) if own.model == self.model else {"api_base", "api_key_env"}
         return own.model_copy(update={name: shared[name] for name in inherited - own.model_fields_set})
 
