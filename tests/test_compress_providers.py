@@ -5,7 +5,19 @@ from itertools import pairwise
 import pytest
 
 from acon.trajectory.tokens import count_request
-from tests.histories import IMAGE, compressor, is_valid, opening, prose, reply, step, steps, text, user
+from tests.histories import (
+    IMAGE,
+    Writer,
+    compressor,
+    is_valid,
+    opening,
+    prose,
+    reply,
+    step,
+    steps,
+    text,
+    user,
+)
 
 LONG = [*opening("anthropic"), *steps(12, shape="anthropic")]
 
@@ -134,3 +146,27 @@ def test_empty_content_is_never_made(shape):
     result = compressor(strategy="mask").compress(history)
     made = [message for message in result.messages if message not in history]
     assert made and all(message.get("content") or message.get("output") for message in made)
+
+
+KEY = "a blue key"
+
+
+def built_in(tool, asked, output):
+    call = {"type": f"{tool}_call", "call_id": "c1", **asked}
+    return [call, {"type": f"{tool}_call_output", "call_id": "c1", "output": output}]
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        built_in("shell", {"action": {}}, [{"stdout": KEY, "stderr": ""}]),
+        built_in("apply_patch", {"operation": {"diff": KEY}}, "ok"),
+        [{"type": "mcp_call", "id": "m", "name": "find", "arguments": "{}", "output": KEY}],
+        [said("assistant", {"type": "compaction", "content": KEY})],
+        [said("assistant", {"type": "mcp_tool_result", "tool_use_id": "m", "content": KEY})],
+        [said("user", {"type": "document", "source": {"type": "text", "data": KEY}})],
+    ],
+)
+def test_the_summarizer_reads_the_text_of_every_kind_of_item(turn):
+    compressor(writer := Writer()).compress([*LONG[:3], *turn, *LONG[3:]])
+    assert KEY in writer.prompts[0]

@@ -1,11 +1,16 @@
 """Anthropic messages and OpenAI Responses items, seen as OpenAI chat messages."""
 
+import json
 from typing import Any
 
 from acon.trajectory.messages import Message, kind_of, tool_call
 
 TEXT_BLOCKS = ("text", "input_text", "output_text")
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+HOLDS_TEXT = dict.fromkeys(("compaction", "mcp_tool_result", "search_result"), "content") | {
+    "refusal": "refusal"
+}
+ARGUMENTS = ("arguments", "input", "action", "operation")
 
 
 def as_chat(item: Message) -> list[Message]:
@@ -43,20 +48,30 @@ def flatten(content: Any) -> str:
 def _block_text(block: Any) -> str:
     if not isinstance(block, dict):
         return str(block)
-    kind = block.get("type", "text")
-    if kind in TEXT_BLOCKS:
+    kind, source = block.get("type"), block.get("source")
+    if kind in TEXT_BLOCKS or (kind is None and "text" in block):
         return str(block.get("text") or "")
+    if kind is None:
+        # Such as the output of the built-in shell tool.
+        return json.dumps(block, ensure_ascii=False, default=str)
+    if kind == "document" and isinstance(source, dict) and kind_of(source) in ("text", "content"):
+        return flatten(source.get("data", source.get("content")))
+    if field := HOLDS_TEXT.get(kind_of(block)):
+        return flatten(block.get(field))
     return "" if kind in (*THINKING_BLOCKS, "tool_use", "tool_result") else f"[{kind}]"
 
 
 def _from_responses(item: Message) -> list[Message]:
     kind = kind_of(item)
     if kind.endswith("_output"):
-        return [_result(call_id_of(item), item.get("output"))]
+        return [_result(call_id_of(item), item.get("output", item.get("result")))]
     if kind.endswith("_call") and "call_id" in item:
-        arguments = item.get("arguments", item.get("input", item.get("action", {})))
+        arguments: Any = next((item[key] for key in ARGUMENTS if key in item), {})
         call = tool_call(item["call_id"], item.get("name") or kind.removesuffix("_call"), arguments)
         return [{"role": "assistant", "content": None, "tool_calls": [call]}]
+    if kind == "mcp_call":
+        said = f"{item.get('name')}({item.get('arguments')}) gave: {item.get('output') or item.get('error')}"
+        return [{"role": "assistant", "content": said}]
     return []
 
 
