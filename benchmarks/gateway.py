@@ -13,6 +13,7 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from acon.compress.compressor import Compressor
+from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.model import Model
 from acon.models.reply import Reply
@@ -118,14 +119,13 @@ def main():
             line.request("POST", "/v1/chat/completions", json.dumps(request))
             return Reply(json.load(line.getresponse())["choices"][0]["message"], "stop", 1, 1)
 
-        latency(
-            "Without LiteLLM",
-            server,
-            Model(settings, journal=Journal(folder / "a"), backend=plain_http),
-            folder,
-        )
-        latency("With LiteLLM", server, Model(settings, journal=Journal(folder / "b")), folder)
-        mixing(server, Model(settings, journal=Journal(folder / "c")))
+        def model(name, backend=None):
+            journal = Journal(folder / name)
+            return Model(settings, journal=journal, backend=backend, find_credentials=find_credentials)
+
+        latency("Without LiteLLM", server, model("a", plain_http), folder)
+        latency("With LiteLLM", server, model("b"), folder)
+        mixing(server, model("c"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -6,6 +8,7 @@ import time
 
 import pytest
 
+from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.meter import LimitReachedError, Limits, Meter
 from acon.models.model import Model
@@ -16,6 +19,7 @@ from acon.trajectory.messages import calls_of, tool_call
 from tests.model_server import ModelServer, Raw, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]
+KEY_FILE = f"-----BEGIN PRIVATE KEY-----\n{'Ab1x' * 16}\n{'Ab1xy' * 9}\n-----END PRIVATE KEY-----"
 
 
 def model_at(server, *, journal=None, meter=None, slots=None, **settings):
@@ -35,6 +39,17 @@ def test_no_call_is_paid_for_twice(server, tmp_path):
     assert len(server.requests) == 1
     model.complete(HELLO, sample="another")
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("echo", [KEY_FILE, json.dumps({"file": KEY_FILE}), '{"password": "tr0ub4dor"}'])
+def test_the_journal_gives_back_credentials_that_it_does_not_hold(server, tmp_path, echo):
+    server.respond = lambda _: echo
+    settings = ModelSettings(model="openai/m", api_base=server.url)
+    model = Model(settings, journal=Journal(tmp_path / "journal"), find_credentials=find_credentials)
+    asked = [{"role": "user", "content": f"Café: log in with tr0ub4dor or {KEY_FILE}"}]
+    assert model.complete(asked).whole_text() == model.complete(asked).whole_text() == echo
+    assert len(server.requests) == 1
+    assert not re.search(b"tr0ub4dor|Ab1x", b"".join(path.read_bytes() for path in tmp_path.iterdir()))
 
 
 def test_another_endpoint_model_or_setting_never_gets_an_old_answer(server, tmp_path):
@@ -146,6 +161,20 @@ def test_a_dotenv_file_is_not_read(tmp_path):
     code = "import os, acon.models.hosted; print('FOUND_IN_DOTENV' in os.environ)"
     clean = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=clean).strip() == b"False"
+
+
+def test_a_model_that_was_downloaded_needs_no_network(tmp_path, monkeypatch):
+    from acon.models import local
+
+    cache = tmp_path / "models--someone--tiny"
+    (cache / "snapshots/abc").mkdir(parents=True)
+    (cache / "snapshots/abc/tiny.gguf").touch()
+    (cache / "refs").mkdir()
+    (cache / "refs/main").write_text("abc")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("It asked the Hub."))
+    path = cache / "snapshots/abc/tiny.gguf"
+    assert local.fingerprint("local/someone/tiny/tiny.gguf") == local.fingerprint(f"local/{path}")
 
 
 def test_a_real_local_model_answers_and_calls_tools():

@@ -1,31 +1,28 @@
 """Every hosted model, through LiteLLM. Importing this module takes seconds, so it waits for a real call."""
 
 import os
-import re
+from typing import Any
 
-from acon.models.reply import (
-    ContextOverflowError,
-    ModelError,
-    ModelSetupError,
-    Reply,
-    Request,
-    TransientError,
-    UnreachableError,
-)
+from acon.models.failures import explain
+from acon.models.reply import REPLY_LIMITS, ModelSetupError, Reply, Request, TransientError, encodable
 from acon.models.settings import ModelSettings
 
-# Without these, importing LiteLLM downloads a price list and loads any `.env` file it finds.
+# Without these, LiteLLM downloads a price list, headers and tokenizers, and loads any `.env` file it finds.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
 os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
 
 litellm.suppress_debug_info = True
+litellm.disable_hf_tokenizer_download = True
 
 # LiteLLM reports these provider failures as an ordinary stop.
-FAILED_FINISHES = ("error", "network_error", "malformed_response", "malformed_function_call", "abort")
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+FAILED_FINISHES = (
+    *("error", "network_error", "abort", "insufficient_system_resource"),
+    *("malformed_response", "malformed_function_call"),
+)
 
 
 def listed_prices(model: str) -> tuple[float, float] | None:
@@ -39,7 +36,7 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     key = _api_key(settings)
     try:
         response = litellm.completion(
-            **request,
+            **_adapted(settings.model, request),
             model=settings.model,
             api_base=settings.api_base,
             api_key=key,
@@ -49,7 +46,7 @@ def send(settings: ModelSettings, request: Request) -> Reply:
         )
         choice = response.choices[0]
     except Exception as error:
-        raise _explain(error, settings) from None
+        raise explain(error, settings) from None
     native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
     if str(native).lower() in FAILED_FINISHES:
         raise TransientError(f"{settings.model} stopped with {native}")
@@ -62,40 +59,34 @@ def send(settings: ModelSettings, request: Request) -> Reply:
 
 
 def _api_key(settings: ModelSettings) -> str | None:
+    """None leaves it to LiteLLM. A key read from a file often ends in a line break."""
     if settings.api_key_env:
-        if not (key := os.environ.get(settings.api_key_env)):
+        if not (key := os.environ.get(settings.api_key_env, "").strip()):
             raise ModelSetupError(f"Set {settings.api_key_env} to the key for {settings.model}.", 401)
         return key
+    if settings.provider != "openai":
+        return None
     # A self-hosted server needs no key, but the OpenAI client will not start without one.
-    if settings.api_base and settings.model.startswith("openai/"):
-        return os.environ.get("OPENAI_API_KEY") or "none"
-    return None
+    return os.environ.get("OPENAI_API_KEY", "").strip() or ("none" if settings.api_base else None)
 
 
-def _explain(error: Exception, settings: ModelSettings) -> Exception:
-    status = getattr(error, "status_code", 502)
-    cause = _without_secrets(str(error), settings).strip().partition("\n")[0][:400]
-    said = f"{settings.model} failed: {cause}"
-    if isinstance(error, litellm.ContextWindowExceededError):
-        return ContextOverflowError(said, 400)
-    if status in (401, 402, 403) or re.search("Missing credentials|api_key client option", cause):
-        variable = settings.api_key_env or f"{settings.model.partition('/')[0].upper()}_API_KEY"
-        return ModelSetupError(f"{said}\nCheck the provider's key, usually in {variable}.", status)
-    if status == 404 or "LLM Provider NOT provided" in cause:
-        remedy = "Check the model's name, such as openai/gpt-4.1-mini, and its api_base."
-        return ModelSetupError(f"{said}\n{remedy}", status)
-    if status in (400, 413, 422):
-        return ModelError(said, status)
-    kind = UnreachableError if re.search("Connection (error|refused)", cause) else TransientError
-    transient = kind(said, status if status >= 400 else 502)
-    wait = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
-    transient.retry_after = int(wait) if wait.isdecimal() else 0
-    return transient
+def _adapted(model: str, request: Request) -> Request:
+    request = {**request, "messages": encodable(request["messages"])}
+    if request.get("tools"):
+        # LiteLLM would drop the tools of a model that its list lacks, and the agent would fail every task.
+        request["allowed_openai_params"] = ["tools", *request.get("allowed_openai_params", ())]
+    asked = {name: request[name] for name in ("reasoning_effort", "thinking") if name in request}
+    if asked and "claude" in model:
+        name, provider, *_ = litellm.get_llm_provider(model)
+        sent = litellm.get_optional_params(name, custom_llm_provider=provider, drop_params=True, **asked)
+        return _for_thinking(request, sent.get("thinking") or {})
+    return request
 
 
-def _without_secrets(text: str, settings: ModelSettings) -> str:
-    """Providers quote the key that they reject."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and (SECRET_NAME.search(name.upper()) or name == settings.api_key_env):
-            text = text.replace(value, f"[{name}]")
-    return re.sub(r"://[^/\s@]+@", "://", text)
+def _for_thinking(request: Request, thinking: dict[str, Any]) -> Request:
+    """While it thinks, Claude refuses a temperature, and a reply limit that its thinking could use up."""
+    if thinking.get("type", "disabled") == "disabled":
+        return request
+    request = {name: value for name, value in request.items() if name not in ("temperature", "top_k")}
+    budget = thinking.get("budget_tokens", 0)
+    return request | {n: request[n] + budget for n in REPLY_LIMITS if 0 < (request.get(n) or 0) <= budget}

@@ -104,9 +104,7 @@ def _weights(model: str) -> Path:
         return path
     owner, repository, file = [*name.split("/", 2), "", ""][:3]
     try:
-        if file:
-            return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", file))
-        return _cached(name) or Path(huggingface_hub.snapshot_download(name, allow_patterns=CHECKPOINT))
+        return _file(f"{owner}/{repository}", file) if file else _checkpoint(name)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelSetupError(
@@ -115,12 +113,21 @@ def _weights(model: str) -> Path:
         ) from None
 
 
-def _cached(repository: str) -> Path | None:
-    """A checkpoint that was converted once was whole then, so it needs no network and no progress bar."""
-    config = huggingface_hub.try_to_load_from_cache(repository, "config.json")
-    return (
-        Path(config).parent if isinstance(config, str) and _converted(Path(config).parent).exists() else None
-    )
+def _file(repository: str, name: str) -> Path:
+    return _cached(repository, name) or Path(huggingface_hub.hf_hub_download(repository, name))
+
+
+def _checkpoint(repository: str) -> Path:
+    # One that was converted once was whole then.
+    if (config := _cached(repository, "config.json")) and _converted(config.parent).exists():
+        return config.parent
+    return Path(huggingface_hub.snapshot_download(repository, allow_patterns=CHECKPOINT))
+
+
+def _cached(repository: str, name: str) -> Path | None:
+    """Unlike a download of a file that is already there, this uses no network."""
+    found = huggingface_hub.try_to_load_from_cache(repository, name)
+    return Path(found) if isinstance(found, str) else None
 
 
 def _converted(weights: Path) -> Path:

@@ -11,8 +11,17 @@ from typing import TYPE_CHECKING, Any
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from acon.files import digest
+from acon.models.masking import FindCredentials, mask, unmask
 from acon.models.meter import Meter
-from acon.models.reply import Backend, ModelSetupError, Reply, Request, TransientError, UnreachableError
+from acon.models.reply import (
+    Backend,
+    ModelSetupError,
+    Reply,
+    Request,
+    TransientError,
+    UnreachableError,
+    reply_limit,
+)
 from acon.models.settings import ModelSettings
 from acon.parallel import in_background
 from acon.trajectory.messages import Message
@@ -34,6 +43,7 @@ class Model:
         meter: Meter | None = None,
         slots: AbstractContextManager[Any] | None = None,
         backend: Backend | None = None,
+        find_credentials: FindCredentials | None = None,
     ) -> None:
         """Models that share a `meter` share its limits; those that share `slots`, their concurrency."""
         self.settings = settings
@@ -41,6 +51,7 @@ class Model:
         self._journal = journal
         self._slots = slots or nullcontext()
         self._backend = backend
+        self._find_credentials = find_credentials
         self._has_answered = False
 
     def complete(self, messages: Sequence[Message], *, sample: str = "", **params: Any) -> Reply:
@@ -49,14 +60,15 @@ class Model:
         request = {**self.settings.params, **given, "messages": list(messages)}
         if self._journal is None:
             return self._call(request)
-        key = digest([self.settings.model, self.settings.api_base, self._weights, request, sample])
+        key = digest([self.settings.model, self.settings.api_base, self._source, request, sample])
         with self._journal.turn(key):
             if reply := self._journal.get(key):
                 self.meter.count_reuse()
-                return reply
+                return unmask(reply, request)
             # A seed from the key makes a local draw repeatable while samples still differ.
             reply = self._call({"seed": int(key[:7], 16), **request} if self.settings.is_local else request)
-            self._journal.put(key, reply)
+            find = self._find_credentials
+            self._journal.put(key, mask(reply, request, find) if find else reply)
             return reply
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
@@ -77,12 +89,15 @@ class Model:
         return hosted.listed_prices(self.settings.model)
 
     @cached_property
-    def _weights(self) -> str | None:
-        if not self.settings.is_local:
-            return None
-        from acon.models import local
+    def _source(self) -> object:
+        """What else decides who answers: a local model's weights, or an endpoint from the environment."""
+        if self.settings.is_local:
+            from acon.models import local
 
-        return local.fingerprint(self.settings.model)
+            return local.fingerprint(self.settings.model)
+        if self._backend or self.settings.api_base:
+            return None
+        return self.settings.endpoint_variables() or None
 
     def _call(self, request: Request) -> Reply:
         retrying = Retrying(
@@ -100,11 +115,11 @@ class Model:
             raise ModelSetupError(f"{error}\nCheck api_base, and that the server is running.") from None
 
     def _attempt(self, request: Request) -> Reply:
-        reply_limit = request.get("max_tokens") or request.get("max_completion_tokens")
         prompt_tokens = count_request(request["messages"], request.get("tools"))
         # The count is an estimate, so the hold leaves room for a tokenizer that counts more.
-        most = math.ceil(prompt_tokens * 1.4), reply_limit or USUAL_REPLY_TOKENS
-        with self._slots, self.meter.reserve(sum(most), self._most_cost(*most)):
+        most_read, most_written = math.ceil(prompt_tokens * 1.4), reply_limit(request) or USUAL_REPLY_TOKENS
+        most_cost = self._most_cost(most_read, most_written)
+        with self._slots, self.meter.reserve(most_read + most_written, most_cost):
             reply = self._send(request)
             self._has_answered = True
             reported = reply.completion_tokens
@@ -115,7 +130,7 @@ class Model:
             reply = replace(reply, cost=self.price(reply.prompt_tokens, reply.completion_tokens))
             self.meter.charge(reply)
         # A reply that used its whole allowance would stop there again; one that broke off early need not.
-        if reply.finish == "length" and reported < most[1] and not self.settings.is_local:
+        if reply.finish == "length" and reported < most_written and not self.settings.is_local:
             raise TransientError(f"{self.settings.model} broke off in the middle of its reply")
         return reply
 

@@ -1,29 +1,39 @@
 """What a call gives back, and the ways in which it can fail."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic_core import to_json
 
 from acon.errors import AconError
 from acon.trajectory.messages import Message, text_of
 
+T = TypeVar("T")
 
-class ModelError(AconError):
-    """One call gave no usable answer. It says nothing about the task, and other calls may work."""
+REPLY_LIMITS = ("max_completion_tokens", "max_tokens")
 
-    def __init__(self, message: str, status: int = 502) -> None:
+
+class CallError(AconError):
+    """With the HTTP status, and the seconds that the provider asked to wait, for a proxy to pass on."""
+
+    def __init__(self, message: str, status: int = 502, retry_after: float = 0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
+
+
+class ModelError(CallError):
+    """One call gave no usable answer. It says nothing about the task, and other calls may work."""
 
 
 class TransientError(ModelError):
     """Worth another attempt: a rate limit, an outage, a timeout or a broken reply."""
 
-    retry_after: float = 0
-
 
 class UnreachableError(TransientError):
-    """No connection could be made."""
+    """No connection could be made, or what answered is not a model."""
 
 
 class ContextOverflowError(ModelError):
@@ -34,12 +44,8 @@ class BadReplyError(ModelError):
     """The model answered, but not with whole text."""
 
 
-class ModelSetupError(AconError):
+class ModelSetupError(CallError):
     """A wrong key, name or address. Every call would fail, so the command stops."""
-
-    def __init__(self, message: str, status: int = 502) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(frozen=True)
@@ -72,3 +78,16 @@ Request = dict[str, Any]
 
 Backend = Callable[[Request], Reply]
 """One attempt at one call."""
+
+
+def reply_limit(request: Request) -> int | None:
+    return next(filter(None, map(request.get, REPLY_LIMITS)), None)
+
+
+def encodable(data: T) -> T:
+    """Text that was cut in the middle of an emoji holds a lone surrogate, which clients refuse to send."""
+    try:
+        to_json(data)  # Several times faster than the repair, which is seldom needed.
+    except ValueError:
+        data = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+    return data

@@ -1,5 +1,7 @@
 """How to reach one model."""
 
+import json
+import os
 import re
 from typing import Any
 
@@ -8,6 +10,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validat
 from acon.files import Settings
 
 KEEP_KEYS_OUT = "settings go into git, so put the key in an environment variable and name it in api_key_env"
+KEY_PARAM = re.compile(
+    r'(?:api.?key|secret_access_key|client_secret|(?:session|azure_ad|access|auth)_token|authorization)": "',
+    re.IGNORECASE,
+)
+SET_BY_ACON = ("model", "api_base", "timeout", "max_retries", "drop_params", "stream")
 
 
 class ModelSettings(Settings):
@@ -38,11 +45,25 @@ class ModelSettings(Settings):
 
     @field_validator("params")
     @classmethod
-    def _holds_no_key(cls, params: dict[str, Any]) -> dict[str, Any]:
-        if "api_key" in params:
+    def _can_be_sent(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if KEY_PARAM.search(json.dumps(params, default=str)):
             raise ValueError(KEEP_KEYS_OUT)
+        if name := next((name for name in SET_BY_ACON if name in params), None):
+            remedy = "move it out of params" if name in cls.model_fields else "remove it from params"
+            raise ValueError(f"acon sets {name} itself, so {remedy}")
         return params
 
     @property
+    def provider(self) -> str:
+        """Empty for a bare name, such as `gpt-4.1`."""
+        return self.model.partition("/")[0] if "/" in self.model else ""
+
+    @property
     def is_local(self) -> bool:
-        return self.model.startswith("local/")
+        return self.provider == "local"
+
+    def endpoint_variables(self) -> dict[str, str]:
+        """The environment variables from which LiteLLM may take this model's endpoint."""
+        owners = "|".join(re.findall("[A-Z]{3,}", self.provider.upper())) or "OPENAI|ANTHROPIC"
+        names = re.compile(rf".*_API_BASE|.*(?:{owners}).*_(?:URL|ENDPOINT|HOST)")
+        return {name: value for name, value in os.environ.items() if value and names.fullmatch(name)}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,12 @@ from pydantic.json_schema import GenerateJsonSchema
 from acon.errors import AconError
 from acon.files import read_text
 from acon.models.model import Model
-from acon.models.reply import BadReplyError, ModelError
+from acon.models.reply import BadReplyError, encodable
 
 EXAMPLES = Path(__file__).with_name("examples")
 LOCAL_REPLY_TOKENS = 500
 LOCAL_NUMBERS = 20
 LOCAL_ITEMS = 3
-ATTEMPTS = 2
 
 
 class Engine:
@@ -51,20 +51,21 @@ class Program(dspy.Module):  # type: ignore[misc]
 
     def forward(self, sample: str = "", **inputs: Any) -> Any:
         """Raises ModelError where the model gives nothing usable."""
-        problem = None
-        for attempt in range(ATTEMPTS):
-            engine = Engine(self._model, f"{sample}/{attempt}", self._params)
-            lm = dspy.BaseLM(self._model.settings.model, engine=engine, cache=False, num_retries=0)
-            try:
-                with dspy.context(lm=lm, adapter=dspy.JSONAdapter(), disable_history=True):
-                    return self.predict(**inputs)
-            except dspy.AdapterParseError:
-                problem = BadReplyError("the reply was not in the form asked for")
-            except dspy.LMError as error:
-                if not isinstance(error.__cause__, BadReplyError):
-                    raise error.__cause__ if isinstance(error.__cause__, AconError) else error from None
-                problem = error.__cause__
-        raise problem or ModelError("no attempt was made")
+        with suppress(BadReplyError):
+            return self._attempt(f"{sample}/0", inputs)
+        return self._attempt(f"{sample}/1", inputs)
+
+    def _attempt(self, sample: str, inputs: dict[str, Any]) -> Any:
+        # DSPy's own cache is a folder of pickles, and its history and trace keep every request in memory.
+        engine = Engine(self._model, sample, self._params)
+        lm = dspy.BaseLM(self._model.settings.model, engine=engine, cache=False, num_retries=0)
+        try:
+            with dspy.context(lm=lm, adapter=dspy.JSONAdapter(), disable_history=True, trace=None):
+                return self.predict(**encodable(inputs))
+        except dspy.AdapterParseError:
+            raise BadReplyError("the reply was not in the form asked for") from None
+        except dspy.LMError as error:
+            raise error.__cause__ if isinstance(error.__cause__, AconError) else error from None
 
 
 class BoundedLists(GenerateJsonSchema):

@@ -21,7 +21,7 @@ MIN_KEY_CHARACTERS = 12
 
 
 def key_names(settings: ModelSettings) -> list[str]:
-    provider = settings.model.partition("/")[0].upper()
+    provider = settings.provider.upper()
     usual = [f"{name}_API_KEY" for name in (provider, *PROVIDERS.split())]
     return [*usual, *TOKENS, *CLOUD_KEYS.get(provider, ()), *filter(None, [settings.api_key_env])]
 

@@ -8,7 +8,7 @@ from acon.compress.compressor import Compressor
 from acon.compress.settings import CompressSettings
 from acon.errors import AconError
 from acon.models.model import Model
-from acon.models.reply import ModelError, Reply, Request
+from acon.models.reply import ModelError, Reply, Request, reply_limit
 from acon.rollout.agents import RunEnded, RunError
 from acon.rollout.conversations import Step, follow
 from acon.rollout.retrace import Retrace
@@ -82,7 +82,7 @@ class Recorder:
             self.steps.append(step)
         if step.reply.finish == "length":
             step.fault = "the model's reply was cut off at its token limit"
-            if step.parent or not (params.get("max_tokens") or params.get("max_completion_tokens")):
+            if step.parent or not reply_limit(params):
                 raise RunError(step.fault)
         return step.reply
 

@@ -2,8 +2,10 @@
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
+from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.meter import Limits, Meter
 from acon.models.model import Model
@@ -22,11 +24,11 @@ class Team:
     @classmethod
     def of(cls, workspace: Workspace, limits: Limits | None = None) -> Self:
         config, meter = workspace.config, Meter(limits)
-        journal, slots = (
-            Journal(workspace.private / "journal.sqlite"),
-            threading.Semaphore(config.concurrency),
+        model = partial(
+            Model,
+            journal=Journal(workspace.private / "journal.sqlite"),
+            meter=meter,
+            slots=threading.Semaphore(config.concurrency),
+            find_credentials=find_credentials,
         )
-        models = {
-            role: Model(config.model_for(role), journal=journal, meter=meter, slots=slots) for role in ROLES
-        }
-        return cls(**models, meter=meter)
+        return cls(**{role: model(config.model_for(role)) for role in ROLES}, meter=meter)
