@@ -226,3 +226,8 @@ def test_credentials_reach_the_model_but_not_the_record(server):
 
     run = run_once(leaky, model_on(server))
     assert token in str(server.requests) and token not in repr(run)
+
+
+def test_a_crash_inside_a_library_names_the_agents_own_line(server):
+    run = run_once(lambda task, chat: json.loads("{"), model_on(server))
+    assert "crashed at test_rollout_runs.py" in run.error

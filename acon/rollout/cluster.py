@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from acon.errors import AconError
 from acon.models.reply import Reply, Request
+from acon.parallel import in_background
 from acon.rollout.agents import AgentSpec, RunEnded, RunError, Task
 from acon.rollout.gateway import Complete
 from acon.rollout.host import POLL_SECONDS, Host
@@ -52,7 +54,7 @@ class Node:
             except Exception as error:
                 events.put(str(error))
 
-        threading.Thread(target=play, daemon=True).start()
+        in_background(play)
 
     def next_event(self, run: str) -> tuple[str, Request] | float | str:
         """A model call, the reward or an error."""
@@ -136,7 +138,7 @@ class Cluster:
                 raise RunError(event)
             if isinstance(event, float):
                 return event
-            threading.Thread(target=answer, args=event, daemon=True).start()
+            in_background(partial(answer, *event))
 
 
 def _connect(address: str) -> Any:

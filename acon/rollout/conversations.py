@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from rapidfuzz.fuzz import ratio
 
 from acon.models.reply import Reply
-from acon.trajectory.messages import Message, ToolSchema, calls_of, text_of
+from acon.trajectory.messages import SYSTEM_ROLES, Message, ToolSchema, calls_of, text_of
 from acon.trajectory.records import Compaction
 
-INSTRUCTION_ROLES = ("system", "developer")
 ALIKE_PERCENT = 60
 
 
@@ -101,7 +100,7 @@ def _extend(parent: Step, shared: int, sent: Sequence[Message], tools: Sequence[
 def _instructions(messages: Sequence[Message]) -> int:
     """How many system messages open a request. Agents rewrite these as they go."""
     roles = (message.get("role") for message in messages)
-    return next((n for n, role in enumerate(roles) if role not in INSTRUCTION_ROLES), len(messages))
+    return next((n for n, role in enumerate(roles) if role not in SYSTEM_ROLES), len(messages))
 
 
 def _asks_about_parent(step: Step) -> bool:

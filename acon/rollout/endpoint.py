@@ -56,7 +56,7 @@ class Endpoint:
 
     def close(self) -> None:
         """Requests in flight get `drain_seconds` to finish."""
-        self._wait_for(self._stop())
+        self._wait_for(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -67,9 +67,6 @@ class Endpoint:
     async def _start(self, host: str, port: int) -> None:
         await self._runner.setup()
         await web.TCPSite(self._runner, host, port, backlog=1024).start()
-
-    async def _stop(self) -> None:
-        await self._runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         try:

@@ -8,15 +8,7 @@ from aiohttp import web
 
 from acon.models.reply import Reply, Request
 from acon.rollout.agents import RunEnded
-from acon.rollout.endpoint import (
-    Endpoint,
-    Refusal,
-    in_thread,
-    key_of,
-    model_request,
-    read_body,
-    respond,
-)
+from acon.rollout.endpoint import Endpoint, Refusal, in_thread, key_of, model_request, read_body, respond
 
 Complete = Callable[[Request], Reply]
 

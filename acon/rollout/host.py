@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from acon.errors import AconError
+from acon.logs.redact import redact
 from acon.rollout import worker
 from acon.rollout.agents import AgentSpec, RunError, Task
 from acon.rollout.gateway import Complete, Gateway
@@ -81,16 +82,16 @@ class Host:
     def _await_import(self, agent: AgentSpec, deadline: float) -> None:
         if error := _receive(self._control, lambda: time.monotonic() > deadline).get("error"):
             raise AconError(
-                f"Cannot import the agent {agent.function} from {Path(agent.directory).resolve()}: {error}. "
-                "Name it as MODULE:FUNCTION, and install what it needs beside acon, or use --run."
+                f"Cannot import the agent {agent.function} from {Path(agent.directory).resolve()}: "
+                f"{redact(error).rstrip('.')}. Name it as MODULE:FUNCTION, install what it needs beside "
+                "acon, and make model clients inside the function. Or use --run."
             )
 
     def _environment(self, key: str, scratch: Path) -> dict[str, str]:
         scratch.mkdir()
         # A proxy named in the environment could not reach this machine's loopback.
-        direct = ",".join(
-            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
-        )
+        unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        direct = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
         return {
             "OPENAI_BASE_URL": self._gateway.url,
             "OPENAI_API_BASE": self._gateway.url,

@@ -23,8 +23,6 @@ VOLATILE = re.compile(
     | (?:/tmp|/var/folders/[\w+-]{1,40}/[\w+-]{1,40}/T)/[\w.-]{1,80} )""",
     re.VERBOSE | re.IGNORECASE,
 )
-
-
 STRAYED = "the agent did not retrace its steps"
 
 

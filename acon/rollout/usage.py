@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from acon.rollout.conversations import INSTRUCTION_ROLES, Step
-from acon.trajectory.messages import actions_of
+from acon.rollout.conversations import Step
+from acon.trajectory.messages import SYSTEM_ROLES, actions_of
 from acon.trajectory.tokens import count_message
 
 
@@ -34,7 +34,7 @@ class Usage:
 def usage_of(main: Sequence[Step], steps: Sequence[Step]) -> Usage:
     """Side conversations add to tokens and cost only."""
     distinct = {id(message): message for step in main for message in step.context}
-    sizes = {key: count_message(m) for key, m in distinct.items() if m.get("role") not in INSTRUCTION_ROLES}
+    sizes = {key: count_message(m) for key, m in distinct.items() if m.get("role") not in SYSTEM_ROLES}
     inputs = [sum(sizes.get(id(message), 0) for message in step.context) for step in main]
     outputs = [step.reply.completion_tokens for step in main]
     actions = [

@@ -13,6 +13,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import threading
 import traceback
 from collections.abc import Callable
@@ -42,7 +43,8 @@ def as_reward(value: Any) -> float:
 def describe(error: BaseException) -> str:
     if isinstance(error, AgentError):
         return str(error)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    not_its_own = (__file__, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(not_its_own)]
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
     return f"the agent crashed{place}: {type(error).__name__}: {error!s:.300}"
 
