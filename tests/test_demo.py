@@ -2,10 +2,12 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 from acon.trajectory.messages import render
 from tests import scripted
+from tests.model_server import Raw
 
 
 def respond(request):
@@ -38,3 +40,17 @@ def test_the_demo_leaves_a_folder_in_use_alone(acon):
     Path("mine/notes.txt").write_text("Keep me.")
     assert "not empty" in acon("demo", "mine", ok=False).err
     assert [path.name for path in Path("mine").iterdir()] == ["notes.txt"]
+
+
+def test_a_demo_without_the_local_extra_leaves_nothing_behind(acon, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    monkeypatch.delitem(sys.modules, "acon.models.local", raising=False)
+    monkeypatch.delattr("acon.models.local", raising=False)
+    assert "`local` extra" in acon("demo", ok=False).err
+    assert not list(Path().iterdir())
+
+
+def test_a_demo_with_a_wrong_key_leaves_nothing_behind(acon, server):
+    server.respond = lambda _: Raw(401)
+    assert "OPENAI_API_KEY" in acon("demo", "--model", "openai/m", "--api-base", server.url, ok=False).err
+    assert not list(Path().iterdir())

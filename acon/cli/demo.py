@@ -13,6 +13,9 @@ from acon.cli.app import app
 from acon.cli.options import ApiBase
 from acon.demo.courier import make_tasks
 from acon.errors import AconError
+from acon.files import validate
+from acon.models.model import Model
+from acon.models.settings import ModelSettings
 from acon.report.terminal import say, styled
 from acon.workspace.folder import Workspace
 
@@ -49,8 +52,11 @@ def demo(
     directory = context.obj / (directory or _unused_name(context.obj))
     if directory.exists() and any(directory.iterdir()):
         raise AconError(f"{directory} is not empty. Name a new folder: acon demo DIR.")
-    directory.mkdir(parents=True, exist_ok=True)
+    if model.startswith("local/") and (path := Path(model.removeprefix("local/"))).exists():
+        model = f"local/{path.absolute()}"
     say(INTRODUCTION.format(model=model))
+    _check_model(validate(ModelSettings, {"model": model, "api_base": api_base}, "demo"))
+    directory.mkdir(parents=True, exist_ok=True)
     with chdir(directory):
         endpoint = ["--api-base", api_base] if api_base else []
         _run("init", "--model", model, *endpoint, "--context-budget", str(CONTEXT_BUDGET))
@@ -65,6 +71,16 @@ def demo(
     say(f"\nThe workspace is in {directory}, and the guideline to ship is {directory / 'guideline.md'}.")
     if model == TINY_MODEL:
         say(TINY_CAVEAT)
+
+
+def _check_model(settings: ModelSettings) -> None:
+    """Before anything is written, so that the same command works once the fault is put right."""
+    if settings.is_local:
+        from acon.models import local
+
+        local.fingerprint(settings.model)
+    else:
+        Model(settings).complete([{"role": "user", "content": "Say OK."}])
 
 
 def _unused_name(parent: Path) -> Path:
