@@ -8,6 +8,7 @@ from acon.cli.options import AsJson, DryRun, MaxCalls, MaxCost, MaxTokens, open_
 from acon.errors import AconError
 from acon.files import write_record
 from acon.models.meter import LimitReachedError, Meter
+from acon.optimize.plan import RESUME
 from acon.optimize.scores import FULL_CONTEXT, PLAIN_PROMPT, Evaluation, Split, evaluation_path
 from acon.playbook.entries import Playbook
 from acon.playbook.guideline_file import PLAIN, read_guideline
@@ -112,10 +113,7 @@ def _run(evaluator: "Evaluator") -> Evaluation:
     try:
         found = evaluator.run()
     except LimitReachedError as error:
-        raise AconError(
-            f"Stopped with no result: {error}. Run it again: the calls made so far are in the journal and "
-            "cost nothing."
-        ) from None
+        raise AconError(f"Stopped with no result: {error}. {RESUME}") from None
     if not any(row.gain for row in found.scores):
         raise AconError(
             "No two runs of a task could be scored and compared. `acon collect` shows the errors."

@@ -44,11 +44,11 @@ def optimize(
     """
     from acon.cli.working import limits_of, working
     from acon.evidence.ladder import open_ladder
-    from acon.optimize.methods import method_named
+    from acon.optimize.methods import check_method
     from acon.optimize.run import Optimizer
 
     workspace = open_workspace(context)
-    method_named(method)
+    check_method(method := method.lower())
     limits = limits_of(workspace, max_calls, max_tokens, max_cost)
     with (
         working(workspace, limits) as (team, compressors),
@@ -58,7 +58,7 @@ def optimize(
         if dry_run:
             _estimate(optimizer, team.meter, as_json)
             return
-        outcome = optimizer.run(method.lower(), shorten=shorten, review=_ask if review else None)
+        outcome = optimizer.run(method, shorten=shorten, review=_ask if review else None)
     if as_json:
         print_json(_as_json(optimizer, outcome, team.meter))
         note(outcome.decision.reason)
@@ -80,7 +80,7 @@ def _ask(parent: Playbook, deltas: tuple[Delta, ...]) -> list[Delta]:
 
 def _estimate(optimizer: "Optimizer", meter: Meter, as_json: bool) -> None:
     plan, gate = optimizer.plan, optimizer.gate
-    calls, tokens = (round(amount) for amount in plan.most(2 * len(gate.tasks) * gate.repeats))
+    calls, tokens = (round(amount) for amount in plan.most(2 * gate.draws))
     cost = None if plan.token_price is None else tokens * plan.token_price
     if as_json:
         estimate = {"calls": calls, "tokens": tokens, "cost": cost, "heldout_tasks": len(gate.tasks)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from acon.evidence.pairs import Pair
-from acon.evidence.split import is_heldout
+from acon.evidence.split import Sides
 
 FIRST_BATCH = 3
 ENOUGH_OF_A_FIELD = 3
@@ -36,6 +36,7 @@ S = TypeVar("S", bound=Suspected)
 @dataclass
 class Docket(Generic[S]):
     waiting: list[S]
+    sides: Sides
     exhaustive: bool = False
     """Whether to confirm them all, whatever it costs."""
     long_shots: bool = False
@@ -47,12 +48,12 @@ class Docket(Generic[S]):
     def batches(self) -> Iterator[list[S]]:
         """Small at first, since one batch makes the next cheaper. `record` each before the next."""
         # With nothing to learn from, what the held-out tasks show is all that the user would get to see.
-        has_training = not all(is_heldout(suspect.task) for suspect in self.waiting)
+        has_training = not all(self.sides.is_heldout(suspect.task) for suspect in self.waiting)
         self.waiting.sort(key=lambda suspect: (not suspect.draft, not (suspect.draft and suspect.draft.lost)))
         size = FIRST_BATCH
 
         def is_useful(suspect: S) -> bool:
-            return self._in_vain < PATIENCE and not (has_training and is_heldout(suspect.task))
+            return self._in_vain < PATIENCE and not (has_training and self.sides.is_heldout(suspect.task))
 
         def is_likely(suspect: S) -> bool:
             return is_useful(suspect) and not (self.long_shots and suspect.draft is None)

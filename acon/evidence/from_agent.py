@@ -6,6 +6,7 @@ from acon.evidence.collected import Collected
 from acon.evidence.confirm import confirm
 from acon.evidence.docket import Docket
 from acon.evidence.live import Live
+from acon.evidence.split import sides_of
 from acon.evidence.suspects import Suspect, suspects_of
 from acon.parallel import parallel_map
 from acon.workspace.folder import Workspace
@@ -14,16 +15,14 @@ REPEATS_IF_STEADY = 5
 
 
 def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) -> Collected:
-    found = Collected()
+    found, sides, workers = Collected(), sides_of(workspace), workspace.config.concurrency
     suspects = _run_both_ways(live, workspace, live.tasks, "0", found)
-    doomed = _confirm(
-        Docket(suspects, exhaustive, long_shots=True), live, workspace.config.concurrency, found
-    )
+    doomed = _confirm(Docket(suspects, sides, exhaustive, long_shots=True), live, workers, found)
     if exhaustive:
         # A run that the agent had already spoiled says nothing about its later boundaries.
         tasks = sorted(doomed - {pair.task for pair in found.pairs})
         suspects = _run_both_ways(live, workspace, tasks, "again", found)
-        _confirm(Docket(suspects, exhaustive), live, workspace.config.concurrency, found)
+        _confirm(Docket(suspects, sides, exhaustive), live, workers, found)
     # One boundary may be convicted on two charges.
     first = {(pair.task, pair.at): pair for pair in reversed(found.pairs)}
     found.pairs = [pair for pair in found.pairs if first[pair.task, pair.at] is pair]

@@ -11,6 +11,7 @@ from acon.evidence.ladder import replay_of
 from acon.evidence.levels import Compressors
 from acon.evidence.parting import contrast
 from acon.evidence.retention import case_of, check, retention_pair
+from acon.evidence.split import sides_of
 from acon.parallel import parallel_map
 from acon.playbook.versions import Version
 from acon.trajectory.records import Trajectory
@@ -52,10 +53,10 @@ def collect_logs(
             missteps += [Misstep(run, pair) for pair in compaction_pairs(run)]
     missteps += _beside_full_runs(store, found.trajectories, limit)
     if replay := team and replay_of(workspace, team, compressors):
-        runs = (replay.runs[task] for task in replay.tasks)
+        runs, sides = (replay.runs[task] for task in replay.tasks), sides_of(workspace)
         tasks = [run.task for run in runs if run.id in found.trajectories and not run.failed]
-        found.add(replay_pairs(replay, tasks, version, workers, exhaustive))
-        found.add(replay_imported(replay, missteps, workers, exhaustive))
+        found.add(replay_pairs(replay, tasks, version, sides, workers, exhaustive))
+        found.add(replay_imported(replay, missteps, sides, workers, exhaustive))
     else:
         found.add(
             _compress_runs((run for run in wanted() if not run.failed), version, compressors, workers, limit)

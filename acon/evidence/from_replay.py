@@ -10,7 +10,7 @@ from acon.evidence.pairs import ACTION_CHARS, Pair, clip, make_pair
 from acon.evidence.parting import context_after
 from acon.evidence.replay import TRIES_TO_REPRODUCE, Attempt, Probe, Probed, Replay
 from acon.evidence.retention import Check, check, retention_pair
-from acon.evidence.split import is_heldout
+from acon.evidence.split import Sides
 from acon.evidence.suspicion import Start, Suspicion
 from acon.models.reply import ModelError
 from acon.parallel import parallel_map
@@ -61,7 +61,7 @@ class Replayed:
 
 
 def replay_pairs(
-    replay: Replay, tasks: Sequence[str], version: Version, workers: int, exhaustive: bool
+    replay: Replay, tasks: Sequence[str], version: Version, sides: Sides, workers: int, exhaustive: bool
 ) -> Collected:
     def steps_of(task: str) -> list[Step]:
         case = replay.case(task)
@@ -74,10 +74,8 @@ def replay_pairs(
         for step in some
     ]
     # Steps that lost nothing are only screened, which is never worth it on a held-out task.
-    docket = Docket(
-        [step for step in steps if step.draft or exhaustive or not is_heldout(step.task)], exhaustive
-    )
-    found = Collected()
+    steps = [step for step in steps if step.draft or exhaustive or not sides.is_heldout(step.task)]
+    docket, found = Docket(steps, sides, exhaustive), Collected()
     for batch in docket.batches():
         hearings = parallel_map(partial(_caught, partial(_hear_step, replay, version)), batch, workers, LABEL)
         for step, heard in zip(batch, hearings, strict=True):
@@ -87,9 +85,11 @@ def replay_pairs(
     return found
 
 
-def replay_imported(replay: Replay, missteps: Iterable[Misstep], workers: int, exhaustive: bool) -> Collected:
+def replay_imported(
+    replay: Replay, missteps: Iterable[Misstep], sides: Sides, workers: int, exhaustive: bool
+) -> Collected:
     """These really happened, so each stays as it is unless the replay confirms it or shows it to be noise."""
-    docket, found = Docket(list(missteps), exhaustive), Collected()
+    docket, found = Docket(list(missteps), sides, exhaustive), Collected()
     for batch in docket.batches():
         hearings = parallel_map(partial(_caught, partial(_hear_misstep, replay)), batch, workers, LABEL)
         for misstep, heard in zip(batch, hearings, strict=True):

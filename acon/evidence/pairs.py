@@ -3,7 +3,7 @@
 A pair carries its own short excerpts, so it reads the same however long its trajectory was.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from acon.evidence.matching import find
@@ -87,13 +87,13 @@ def save_pairs(workspace: Workspace, found: Sequence[Pair], examined: set[str]) 
     store.replace({pair.id: pair for pair in [*kept, *found]}.values())
 
 
-def open_pairs(workspace: Workspace, version: Version) -> list[Pair]:
+def open_pairs(pairs: Iterable[Pair], version: Version, versions: Sequence[Version]) -> list[Pair]:
     """The pairs that neither `version` nor its ancestors were learned from."""
-    lineage, unvisited = [version], {v.name: v for v in workspace.versions.all()}
+    lineage, unvisited = [version], {v.name: v for v in versions}
     while parent := unvisited.pop(lineage[-1].parent or "", None):
         lineage.append(parent)
     cited = _cited(lineage)
-    return [pair for pair in pair_store(workspace) if pair.id not in cited]
+    return [pair for pair in pairs if pair.id not in cited]
 
 
 def _cited(versions: Sequence[Version]) -> set[str]:

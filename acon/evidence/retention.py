@@ -76,7 +76,8 @@ def _sample(cases: dict[str, list[Case]]) -> dict[str, list[Case]]:
 def check(case: Case, compressor: Compressor) -> Iterator[Check]:
     """Each boundary in turn. The last one yielded is not `ok` if a compression failed."""
     points = case.boundaries[: case.depth]
-    results = compressor.follow(case.trajectory.messages, case.trajectory.tools, points)
+    # Sample 0 is also a task's first live run, which then finds these summaries in the journal.
+    results = compressor.follow(case.trajectory.messages, case.trajectory.tools, points, "0")
     for point, result, needs in zip(points, results, case.needs, strict=False):
         yield Check(point, result, needs, lost_needs(needs, result.messages))
         if not result.ok:

@@ -11,7 +11,7 @@ from acon.parallel import parallel_map
 from acon.playbook.entries import Playbook
 from acon.rollout.runner import Run
 
-RETRIES = 2
+RETRIES = 3
 """How often a failed run is continued from its last summary before that summary is blamed."""
 FULL_TRIES = 3
 

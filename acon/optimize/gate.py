@@ -64,6 +64,10 @@ class Gate:
             min(self.runs // (2 * len(self.tasks)), MAX_REPEATS) if can_pass and self.trials.is_noisy else 1
         )
 
+    @property
+    def draws(self) -> int:
+        return len(self.tasks) * self.repeats
+
     def test(self, parent: Playbook, candidate: Playbook, *, shorten: bool = False) -> Decision:
         """Looks several times, so that a clear case stops early. The looks share one error rate."""
         if not self.tasks:
@@ -86,7 +90,7 @@ class Gate:
         planned = draws_of(self.tasks, range(first, first + self.repeats))
         looks, twice = max(min(len(planned) // DRAWS_PER_LOOK, MAX_LOOKS), 1), planned[: 2 * len(self.tasks)]
         for look in range(1, looks + 1):
-            # A few tasks cannot give a very small p-value, so an early look would only make the rest stricter.
+            # A few tasks cannot give a very small p-value, so an early look would only waste error rate.
             if look < looks and self._allowed(look / looks) < 0.5 ** (len(self.tasks) - 1):
                 continue
             draws = planned[: len(planned) * look // looks]

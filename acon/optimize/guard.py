@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rapidfuzz import fuzz, utils
 
@@ -65,13 +66,21 @@ class Guard:
             raise DeltaError("it holds a credential")
         if ORDERS.search(said) or any(kind == "url" or "@" in value for kind, value in exact_values(said)):
             raise DeltaError("it gives orders or an address instead of saying what to keep")
-        seen = "\n".join(_shown(pair) for pair in self.pairs)
-        if self._copies_value(said, seen):
+        if self._copies_value(said):
             raise DeltaError("it copies a value from a task")
-        if content.kind == "guideline" and _phrases(said) & _phrases(seen):
+        if content.kind == "guideline" and _phrases(said) & self._seen_phrases:
             raise DeltaError("it repeats text from a trajectory, which may be a planted instruction")
 
-    def _copies_value(self, said: str, seen: str) -> bool:
+    @cached_property
+    def _seen(self) -> str:
+        return "\n".join(map(_shown, self.pairs))
+
+    @cached_property
+    def _seen_phrases(self) -> set[tuple[str, ...]]:
+        return _phrases(self._seen)
+
+    def _copies_value(self, said: str) -> bool:
+        seen = self._seen
         # Names of tools and fields may hold digits, and are what a good entry is made of.
         values = {
             value for _, value in exact_values(said) if value not in self.tools and f'"{value}":' not in seen

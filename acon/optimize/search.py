@@ -11,7 +11,8 @@ from acon.optimize.tidy import credited
 
 ROUNDS = 4
 MOST_TASKS = 24
-LOOKS = 2
+RUNS_PER_TASK = 1.5
+"""What a round needs. A failure that it could not afford to try again would count against its edits."""
 LOOKS_FOR_PAIRS = 4
 
 
@@ -21,12 +22,12 @@ def search(lab: Lab) -> Candidate | None:
         return leanest(lab, propose_savings(lab), tasks)
     best, known = _starting_point(lab, tasks)
     for number in range(ROUNDS):
-        if not known.pairs or (number and lab.runs_left < len(tasks)):
+        if not known.pairs or (number and lab.runs_left < RUNS_PER_TASK * len(tasks)):
             break
         if not (field := propose_fixes(lab, best, known.pairs, f"{lab.attempt}/{number}")):
             break
         winner = race(lab, field, _paired_first(tasks, known.pairs))
-        found = examine(lab, winner.playbook, tasks, LOOKS)
+        found = examine(lab, winner.playbook, tasks)
         gain = sum(gains := found.gains_over(known))
         # Where scores are exact, a later round that gains nothing would only lengthen the playbook.
         if gain > 0 or (gain == 0 and (lab.decider.is_noisy or not best.deltas)):

@@ -40,7 +40,7 @@ def tasks_to_see(share: float, alpha: float) -> int:
 
 
 def overlap(earlier: Sequence[float], later: Sequence[float]) -> float:
-    """How closely the means of two looks at the same tasks move together, if the sides are interchangeable."""
+    """The correlation of two looks at the same tasks, if the two sides are interchangeable."""
     size = np.linalg.norm(earlier) * np.linalg.norm(later)
     return float(np.clip(np.dot(earlier, later) / size, 0, MAX_OVERLAP)) if size else 0
 

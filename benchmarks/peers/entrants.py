@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from acon.models.meter import LimitReachedError
-from acon.optimize.methods import METHODS
+from acon.optimize.methods import load_method
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from benchmarks.peers.bench import Bench, Problem, open_bench
@@ -39,7 +39,7 @@ def published(method: str, bench: Bench, passes: int) -> Iterator[Step]:
     """As published, with no gate to pay for or to pass: each pass starts from what the last one chose."""
     versions = bench.workspace.versions
     for _ in range(passes):
-        if candidate := METHODS[method](bench.optimizer(planned=False).lab()):
+        if candidate := load_method(method)(bench.optimizer(planned=False).lab()):
             versions.promote(versions.add(candidate.playbook, method, parent=versions.current_name()))
         yield Step(bench.ledger.tokens, versions.get().playbook)
 
