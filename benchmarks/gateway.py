@@ -13,7 +13,6 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from acon.compress.compressor import Compressor
-from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.model import Model
 from acon.models.reply import Reply
@@ -23,6 +22,7 @@ from acon.playbook.entries import Playbook
 from acon.rollout.agents import AgentSpec
 from acon.rollout.runner import Runner
 from acon.rollout.settings import RolloutSettings
+from acon.trajectory.credentials import find_credentials
 from acon.trajectory.messages import tool_call
 from tests import rollout_world as world
 from tests.model_server import ModelServer

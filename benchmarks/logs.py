@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from acon.logs.read import read_logs
-from acon.logs.redact import redact
+from acon.trajectory.redact import redact
 
 COPIES = 10
 AUDIT = "from acon.cli.app import main; main()"

@@ -136,6 +136,15 @@ def test_the_agent_reads_back_what_was_offloaded_compactions_ago(tmp_path, strat
     assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")} == {0o700, 0o600}
 
 
+@pytest.mark.parametrize("strategy", ["offload", "mask+offload"])
+def test_no_credential_reaches_the_archive(tmp_path, strategy):
+    key = "sk-" + "a1B2" * 10
+    history = [*opening(), *step(f"The door opens with {key}. {prose(200)}"), *steps(12)]
+    compressor(strategy=strategy, archive=tmp_path).compress(history)
+    stored = "".join(path.read_text() for path in tmp_path.rglob("*.txt"))
+    assert "The door opens with REDACTED" in stored and key not in stored
+
+
 def test_the_memory_tools_read_only_their_own_conversation(tmp_path):
     shared = compressor(strategy="offload", archive=tmp_path / "archive")
     (tmp_path / "secret.txt").write_text("\nmarmalade")

@@ -162,6 +162,13 @@ def test_a_guideline_that_the_target_would_cut_is_refused(acon):
     acon("export", "--to", "codex")
 
 
+def test_a_guideline_with_a_key_never_becomes_a_version_to_export(acon):
+    key = "sk-" + "a1B2" * 10
+    Path("mine.md").write_text(f"Keep the key {key}.")
+    refusal = acon("edit", "--file", "mine.md", ok=False).err
+    assert "holds a credential" in refusal and key not in refusal + acon("export").out
+
+
 def test_targets_by_name(acon):
     assert [name for name in targets() if runs_code(name)] == ["guideline"]
     with pytest.raises(AconError, match="Did you mean 'codex'"):

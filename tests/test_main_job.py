@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from tests import scripted
 from tests.model_server import Raw, completion
 from tests.scripted import LESSON, log_row, role_of, write_lines, write_logs, write_tasks
 
+LAUNCHER = Path(__file__).parents[1] / "cli.py"
 TRAINING_TASK = next(n for n in range(24) if not is_heldout(f"t{n}"))
 
 
@@ -50,6 +53,14 @@ def test_a_guideline_alone_can_win(acon, server, collected):
     assert acon("optimize", "--json").json["verdict"] == "improved"
     assert LESSON in acon("export").out
     assert "$..shelf" not in acon("export").out
+
+
+def test_an_offer_that_is_copied_out_makes_no_guideline(acon, server, collected):
+    edit = {"op": "add", "text": "Copy exactly `$..shelf` from results of any tool. It carries many needs."}
+    server.respond = answering("curator", json.dumps({"accept": [1], "edits": [edit]}))
+    acon("optimize")
+    assert edit["text"][:50] not in json.dumps([r for r in server.requests if role_of(r) == "compressor"])
+    assert "$..shelf" in acon("export").out
 
 
 def test_a_running_agent_gives_live_evidence(acon, workspace, monkeypatch):
@@ -180,6 +191,14 @@ def test_an_unknown_price_is_not_zero(acon, server, collected):
     assert "cost unknown" in acon("optimize", "--dry-run").out
     assert "input_price" in acon("optimize", "--max-cost", 1, ok=False).err
     assert len(server.requests) == before
+
+
+def test_a_dry_run_prices_a_listed_model_without_loading_litellm_or_dspy(acon, collected):
+    Path("acon.toml").write_text(Path("acon.toml").read_text().replace("openai/m", "openai/gpt-4.1-mini"))
+    command = [sys.executable, "-X", "importtime", LAUNCHER, "optimize", "--dry-run", "--json"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(ran.stdout)["estimate"]["cost"] > 0
+    assert not {"litellm", "dspy"} & set(ran.stderr.split())
 
 
 def test_review_leaves_out_what_is_refused(acon, server, collected, monkeypatch):

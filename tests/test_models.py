@@ -8,13 +8,13 @@ import time
 
 import pytest
 
-from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.meter import LimitReachedError, Limits, Meter
 from acon.models.model import Model
 from acon.models.reply import BadReplyError, ContextOverflowError, ModelError, ModelSetupError
 from acon.models.settings import ModelSettings
 from acon.parallel import parallel_map
+from acon.trajectory.credentials import find_credentials
 from acon.trajectory.messages import calls_of, tool_call
 from tests.model_server import ModelServer, Raw, completion
 

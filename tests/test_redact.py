@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acon.logs.read import read_logs
-from acon.logs.redact import redact
 from acon.trajectory.messages import tool_call
+from acon.trajectory.redact import redact
 from acon.trajectory.values import exact_values
 
 # Made up, and put together here so that no scanner takes this file for a leak.

@@ -78,6 +78,9 @@ def test_settings_saved_on_windows_work(acon, config):
         ("[optimize]\nconcurrency = 2", "'concurrency' belongs at the top"),
         ("<<<<<<< HEAD", "merge conflict"),
         ('[params]\napi_key = "hunter2"', "api_key_env"),
+        ('api_key_env = "sk-hunter2"', "not the key"),
+        (f'api_key_env = "gsk_{"hunter2" * 6}"', "not the key"),
+        ('[models]\ncurator = " "', "name a model"),
     ],
 )
 def test_a_wrong_setting_is_named(acon, config, line, words):

@@ -37,11 +37,13 @@ class Archive:
 
     def put(self, text: str) -> str:
         """The pointer to `text`."""
+        from acon.trajectory.redact import redact
+
         name = digest(text, 16)
         try:
             for folder in (self._root, self._folder):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_text(path := self._folder / f"{name}.txt", f"{HEADER}\n{text}")
+            write_text(path := self._folder / f"{name}.txt", f"{HEADER}\n{redact(text)}")
             path.chmod(0o600)
         except OSError as error:
             raise AconError(

@@ -14,6 +14,9 @@ from acon.playbook.versions import Level
 if TYPE_CHECKING:
     from acon.rollout.runner import Run
 
+Sample = int | str
+"""Names one draw. A live run of sample `3.1` is that of sample 3 until it is first compressed."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -38,7 +41,7 @@ class Evidence(Protocol):
     def tasks(self) -> Sequence[str]:
         """The tasks that it can score, from both sides of the split."""
 
-    def measure(self, playbook: Playbook | None, task: str, sample: int) -> Outcome | None:
+    def measure(self, playbook: Playbook | None, task: str, sample: Sample) -> Outcome | None:
         """No playbook means full context. No outcome means an error, which is never a failure."""
 
     def estimate(self) -> Spend:

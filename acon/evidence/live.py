@@ -7,11 +7,10 @@ from pathlib import Path
 from statistics import fmean
 
 from acon.errors import AconError
-from acon.evidence.levels import Compressors, Outcome, Spend
+from acon.evidence.levels import Compressors, Outcome, Sample, Spend
 from acon.evidence.pairs import Pair
 from acon.evidence.parting import contrast
 from acon.files import FORMAT, Record, read_record, write_record
-from acon.logs.redact import redact
 from acon.logs.tasks import read_tasks
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Level
@@ -20,6 +19,7 @@ from acon.rollout.conversations import main_conversation
 from acon.rollout.runner import Fork, Run, Runner
 from acon.trajectory.messages import render
 from acon.trajectory.records import Trajectory
+from acon.trajectory.redact import redact
 from acon.trajectory.tokens import count_message, count_request
 from acon.workspace.folder import Workspace
 
@@ -85,7 +85,7 @@ class Live:
         task = self.by_id[recording.trajectory.task]
         return self.runner.run(task, None, sample=sample, fork=Fork(recording, boundary, with_summary))
 
-    def measure(self, playbook: Playbook | None, task: str, sample: int) -> Outcome | None:
+    def measure(self, playbook: Playbook | None, task: str, sample: Sample) -> Outcome | None:
         run = self.run(playbook, task, str(sample))
         if run.error or run.trajectory.reward is None:
             return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from acon.compress.boundaries import boundaries
 from acon.evidence.judge import mistake
-from acon.evidence.levels import Compressors, Outcome, Spend
+from acon.evidence.levels import Compressors, Outcome, Sample, Spend
 from acon.evidence.pairs import Cause
 from acon.evidence.retention import MAX_TASKS, Case, Check, case_of, check, request_sizes
 from acon.evidence.schemas import Toolbox
@@ -91,7 +91,7 @@ class Replay:
         limit = MAX_BUDGETS * self.compressors.context_budget
         return sum(size <= limit for size in accumulate(map(count_message, run.messages)))
 
-    def measure(self, playbook: Playbook | None, task: str, sample: int) -> Outcome | None:
+    def measure(self, playbook: Playbook | None, task: str, sample: Sample) -> Outcome | None:
         """Of the steps that the full context reproduces, the share kept. With no such step, no outcome."""
         case = self.case(task)
         run = case.trajectory

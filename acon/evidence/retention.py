@@ -9,7 +9,7 @@ from typing import NamedTuple
 from acon.compress.boundaries import Boundary, boundaries
 from acon.compress.compressor import Compressor
 from acon.compress.result import Result
-from acon.evidence.levels import Compressors, Outcome, Spend
+from acon.evidence.levels import Compressors, Outcome, Sample, Spend
 from acon.evidence.needs import Need, NeedFinder, lost_needs
 from acon.evidence.pairs import Pair, make_pair
 from acon.evidence.split import shuffled
@@ -105,7 +105,7 @@ class Retention:
         self.tasks = list(cases)
         self._compressors = compressors
 
-    def measure(self, playbook: Playbook | None, task: str, sample: int) -> Outcome | None:
+    def measure(self, playbook: Playbook | None, task: str, sample: Sample) -> Outcome | None:
         cases = self.cases[task]
         checks = [list(check(case, self._compressors(playbook))) if playbook else [] for case in cases]
         found = [one for of_case in checks for one in of_case]

@@ -1,17 +1,17 @@
 """Outcomes at one level of evidence, each measured once and side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from acon.evidence.levels import Evidence, Outcome
+from acon.evidence.levels import Evidence, Outcome, Sample
 from acon.evidence.split import Sides, shuffled
 from acon.parallel import parallel_map
 from acon.playbook.entries import Playbook
 
-Draw = tuple[str, int]
-"""A task and a sample number. Playbooks given the same draw share the run up to its first boundary."""
+Draw = tuple[str, Sample]
+"""A task and a sample. Playbooks given the same draw share the run up to its first boundary."""
 
 
 class Paired(NamedTuple):
@@ -72,7 +72,7 @@ class Trials:
         return {task: Paired(*map(fmean, zip(*rows, strict=True))) for task, rows in by_task.items()}
 
 
-def draws_of(tasks: Sequence[str], samples: range) -> list[Draw]:
+def draws_of(tasks: Sequence[str], samples: Iterable[Sample]) -> list[Draw]:
     return [(task, sample) for sample in samples for task in tasks]
 
 

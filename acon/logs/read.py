@@ -10,11 +10,11 @@ from acon.logs.formats import FORMATS
 from acon.logs.identity import Ids, task_of
 from acon.logs.items import Row
 from acon.logs.labels import Labels
-from acon.logs.redact import redact, redact_trajectory
 from acon.logs.run import Run
 from acon.logs.source import NOT_A_LOG, STDIN, LogFile, Unreadable, check_nesting, log_files
 from acon.trajectory.messages import parse_json
 from acon.trajectory.records import Trajectory
+from acon.trajectory.redact import redact, redact_trajectory
 
 MAX_REASONS = 3
 

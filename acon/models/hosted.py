@@ -25,13 +25,6 @@ FAILED_FINISHES = (
 )
 
 
-def listed_prices(model: str) -> tuple[float, float] | None:
-    listed = litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2]) or {}
-    if "input_cost_per_token" not in listed or "output_cost_per_token" not in listed:
-        return None
-    return listed["input_cost_per_token"] * 1e6, listed["output_cost_per_token"] * 1e6
-
-
 def send(settings: ModelSettings, request: Request) -> Reply:
     key = _api_key(settings)
     try:

@@ -84,9 +84,9 @@ class Model:
             return 0, 0
         if self._backend:
             return None
-        from acon.models import hosted
+        from acon.models.prices import listed_prices
 
-        return hosted.listed_prices(self.settings.model)
+        return listed_prices(self.settings.model)
 
     @cached_property
     def _source(self) -> object:

@@ -34,6 +34,21 @@ class ModelSettings(Settings):
     params: dict[str, Any] = {}
     """Sent with every call, such as `temperature` or `reasoning_effort`."""
 
+    @field_validator("model")
+    @classmethod
+    def _is_named(cls, model: str) -> str:
+        if not model.strip():
+            raise ValueError("name a model, such as openai/gpt-4.1-mini")
+        return model.strip()
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        """Errors repeat the name, so a key that was pasted here must not get that far."""
+        if name is not None and (not name.isidentifier() or re.search(r"[^\W_]{24}", name)):
+            raise ValueError("give the name of an environment variable, such as MY_KEY, and not the key")
+        return name
+
     @field_validator("api_base")
     @classmethod
     def _is_an_address(cls, url: str | None) -> str | None:

@@ -67,7 +67,9 @@ def curate(
         offers=numbered([f"{offer.content.sentence} {offer.reason}" for offer in offers]),
     )
     accepted = [offer.delta for number, offer in enumerate(offers, 1) if number in answer.accept]
-    return [*accepted, *_deltas(answer.edits[:MAX_EDITS], feedback)]
+    # A weak model copies an offer out as a guideline, which tells the summarizer nothing that it can use.
+    edits = [edit for edit in answer.edits if not any(one.content.sentence in edit.text for one in offers)]
+    return [*accepted, *_deltas(edits[:MAX_EDITS], feedback)]
 
 
 def listing(playbook: Playbook) -> str:

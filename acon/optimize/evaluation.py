@@ -16,13 +16,13 @@ from acon.evidence.retention import check, request_sizes
 from acon.evidence.split import shuffled, sides_of
 from acon.evidence.trials import Draw, Trials, draws_of
 from acon.files import suggest
-from acon.logs.redact import redact
 from acon.optimize.plan import Plan
 from acon.optimize.scores import Estimate, Evaluation, Group, Score, Split
 from acon.optimize.statistics import interval, sign_flip
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Level
 from acon.trajectory.records import is_success
+from acon.trajectory.redact import redact
 from acon.trajectory.values import scalar_text
 from acon.workspace.folder import Workspace
 from acon.workspace.team import Team

@@ -11,8 +11,10 @@ from acon.parallel import parallel_map
 from acon.playbook.entries import Playbook
 from acon.rollout.runner import Run
 
-RETRIES = 3
+RETRIES = 2
 """How often a failed run is continued from its last summary before that summary is blamed."""
+FEW_FAILURES = 4
+"""This few may all be the agent's own slips, so they get one more try."""
 FULL_TRIES = 3
 
 
@@ -21,6 +23,10 @@ class Findings:
     scores: dict[str, float]
     """By task. A live run scores the best of its tries."""
     pairs: list[Pair]
+
+    def updated(self, newer: "Findings") -> "Findings":
+        """A task that was not run again keeps its score."""
+        return Findings(self.scores | newer.scores, newer.pairs)
 
     def gains_over(self, other: "Findings") -> list[float]:
         return [score - other.scores[task] for task, score in self.scores.items() if task in other.scores]
@@ -83,22 +89,25 @@ def _repeated_failures(
             lab.can_fork = False
         return fork if fork and fork.retraced else live.run(playbook, task, sample)
 
-    suspects, pairs = list(failed), []
-    for number in range(RETRIES):
-        runs = tried(suspects, again, number)
+    suspects, retries = list(failed), 0
+    while suspects and retries < RETRIES + (len(suspects) <= FEW_FAILURES):
+        runs = tried(suspects, again, retries)
         scores |= {task: max(scores[task], _reward(run)) for task, run in runs.items()}
-        suspects = [task for task in runs if scores[task] < 1]
+        suspects, retries = [task for task in runs if scores[task] < 1], retries + 1
+
+    def beaten(task: str) -> bool:
+        return any(_reward(run) > scores[task] for run in lab.full_runs[task])
+
     for number in range(FULL_TRIES):
-        runs = tried(suspects, lambda task, sample: live.run(None, task, str(sample)), number)
-        suspects = [task for task, run in runs.items() if _reward(run) <= scores[task]]
-        pairs += [
-            contrast_runs(run, failed[task], playbook.hash).tallied(
-                [*[False] * number, True], [False] * (1 + RETRIES)
-            )
-            for task, run in runs.items()
-            if task not in suspects
-        ]
-    return pairs
+        due = [task for task in suspects if len(lab.full_runs[task]) == number and not beaten(task)]
+        for task, run in tried(due, lambda task, n: live.run(None, task, str(n)), number).items():
+            lab.full_runs[task].append(run)
+    return [
+        contrast_runs(max(lab.full_runs[task], key=_reward), failed[task], playbook.hash).tallied(
+            [_reward(run) > scores[task] for run in lab.full_runs[task]], [False] * (1 + retries)
+        )
+        for task in filter(beaten, suspects)
+    ]
 
 
 def _reward(run: Run) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
+from acon.evidence.levels import Sample
 from acon.evidence.trials import Draw, Paired, Trials, draws_of
 from acon.optimize.statistics import (
     interval,
@@ -26,6 +27,7 @@ LAST_LOOK_SHARE = 1 / 3
 """About how much of a test's error rate its last look has."""
 DRAWS_PER_LOOK = 16
 MAX_REPEATS = 12
+REPEATS_PER_OPENING = 3
 PATIENCE = 1 / 3
 """The share of the test after which a candidate that is not ahead is given up."""
 MIN_SAVING = 0.03
@@ -87,7 +89,7 @@ class Gate:
     def _looks(self, parent: Playbook, candidate: Playbook) -> Iterator[tuple[list[Draw], float]]:
         """The draws that have been run by each look, and the share of the test that they are."""
         first = self.earlier_tests * MAX_REPEATS * self.trials.is_noisy
-        planned = draws_of(self.tasks, range(first, first + self.repeats))
+        planned = draws_of(self.tasks, map(_sample, range(first, first + self.repeats)))
         looks, twice = max(min(len(planned) // DRAWS_PER_LOOK, MAX_LOOKS), 1), planned[: 2 * len(self.tasks)]
         for look in range(1, looks + 1):
             # A few tasks cannot give a very small p-value, so an early look would only waste error rate.
@@ -169,6 +171,12 @@ def allowance(failed_tests: int) -> float:
     if not failed_tests:
         return FALSE_ACCEPT * FIRST_TEST_SHARE
     return FALSE_ACCEPT * (1 - FIRST_TEST_SHARE) / (failed_tests * (failed_tests + 1))
+
+
+def _sample(number: int) -> Sample:
+    """The two sides are alike up to the first boundary, so running that part again tells little."""
+    rerun = number % REPEATS_PER_OPENING
+    return f"{number - rerun}.{rerun}" if rerun else number
 
 
 def _summary(paired: list[Paired], alpha: float, runs: int, shorten: bool) -> Heldout:

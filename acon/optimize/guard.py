@@ -9,9 +9,9 @@ from rapidfuzz import fuzz, utils
 
 from acon.evidence.matching import holds
 from acon.evidence.pairs import Pair
-from acon.logs.redact import redact
 from acon.playbook.deltas import Delta, DeltaError, apply
 from acon.playbook.entries import ANY_TOOL, Content, Playbook
+from acon.trajectory.redact import redact
 from acon.trajectory.tokens import count_text
 from acon.trajectory.values import exact_values
 

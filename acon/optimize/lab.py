@@ -1,5 +1,6 @@
 """What a method works with, and what it gives back. Nothing here comes from a held-out task."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -15,6 +16,7 @@ from acon.parallel import parallel_map
 from acon.playbook.deltas import Delta, apply_all
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Feedback
+from acon.rollout.runner import Run
 from acon.workspace.team import Team
 
 T = TypeVar("T")
@@ -51,6 +53,8 @@ class Lab:
     """What went wrong along the way, for the user to hear if nothing comes of the search."""
     found: list[Pair] = field(default_factory=list)
     """Pairs that turned up during the search."""
+    full_runs: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
+    """With full context, by task. They serve every round."""
     can_fork: bool = True
     _reruns: int = 0
 

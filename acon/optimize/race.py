@@ -25,8 +25,22 @@ def race(lab: Lab, field: list[Candidate], tasks: Sequence[str]) -> Candidate:
         if not (draws := draws_of(tasks[: max(min(size, affordable), 0)], range(1))):
             break
         lab.decider.run([one.playbook for one in field], draws, "Trying candidates on training tasks")
-        field, size = ranked(field, lab.decider, draws)[: math.ceil(len(field) / 2)], 2 * size
+        field, size = _placed(field, lab.decider, draws)[: math.ceil(len(field) / 2)], 2 * size
     return field[0]
+
+
+def _placed(field: list[Candidate], trials: Trials, draws: list[Draw]) -> list[Candidate]:
+    """A few noisy runs show only who is far behind. Of the rest, the one that answers most pairs leads."""
+    by_score = ranked(field, trials, draws)
+
+    def standing(candidate: Candidate) -> tuple[bool, int, int]:
+        deltas = candidate.deltas
+        pinned = {pair for d in deltas if d.content and d.content.kind == "pin" for pair in d.pairs}
+        beyond_pins = [delta for delta in deltas if set(delta.pairs) - pinned]
+        is_behind = _is_behind(candidate.playbook, by_score[0].playbook, trials, draws)
+        return is_behind, -len({pair for delta in deltas for pair in delta.pairs}), -len(beyond_pins)
+
+    return sorted(by_score, key=standing) if trials.is_noisy else by_score
 
 
 def leanest(lab: Lab, field: list[Candidate], tasks: Sequence[str]) -> Candidate | None:

@@ -105,14 +105,16 @@ class Optimizer:
 
     def _record(self, candidate: Candidate, decision: Decision, method: str) -> Version:
         config, versions = self._workspace.config, self._workspace.versions
-        measurement = decision.heldout and Measurement(
-            verdict=decision.verdict,
-            evidence=self.level,
-            heldout=decision.heldout,
-            prompt_only=self._ladder.compressors.prompt_only,
-            model=config.model_for("compressor").model,
-            context_budget=config.context_budget,
-        )
+        measurement = None
+        if decision.heldout:
+            measurement = Measurement(
+                verdict=decision.verdict,
+                evidence=self.level,
+                heldout=decision.heldout,
+                prompt_only=self._ladder.compressors.prompt_only,
+                model=config.model_for("compressor").model,
+                context_budget=config.context_budget,
+            )
         version = self._attempts.recorded(candidate.playbook, measurement) or versions.add(
             candidate.playbook,
             f"optimize {method}",

@@ -118,6 +118,11 @@ class Versions:
         return [self.get(name) for name in self.names()]
 
     def add(self, playbook: Playbook, origin: str, **details: Any) -> Version:
+        from acon.trajectory.redact import redact
+
+        for entry in playbook.entries:
+            if (shown := redact(entry.text)) != entry.text:
+                raise AconError(f'Versions go into git, and this holds a credential. Remove it: "{shown}"')
         number = max((int(name[1:]) for name in self.names()), default=0) + 1
         created = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
         version = Version(name=f"v{number}", created=created, origin=origin, playbook=playbook, **details)

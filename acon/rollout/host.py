@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from acon.errors import AconError
-from acon.logs.redact import redact
 from acon.rollout import worker
 from acon.rollout.agents import AgentSpec, RunError, Task
 from acon.rollout.gateway import Complete, Gateway
 from acon.rollout.keys import environment_without
+from acon.trajectory.redact import redact
 
 POLL_SECONDS = 0.05
 QUOTED_BYTES = 600

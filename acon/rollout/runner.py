@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from acon.compress.compressor import Compressor
 from acon.files import digest
-from acon.logs.redact import redact, redact_trajectory
 from acon.models.model import Model
 from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
 from acon.rollout.conversations import Step, main_conversation
@@ -19,6 +18,7 @@ from acon.rollout.settings import RolloutSettings
 from acon.rollout.usage import usage_of
 from acon.rollout.worker import as_reward, describe
 from acon.trajectory.records import Trajectory
+from acon.trajectory.redact import redact, redact_trajectory
 
 if TYPE_CHECKING:
     from acon.rollout.cluster import Cluster

@@ -9,10 +9,10 @@ from typing import Any
 
 from acon.compress.result import Result
 from acon.files import digest, read_record, write_record
-from acon.logs.redact import redact_trajectory
 from acon.rollout.conversations import gist
 from acon.trajectory.messages import SYSTEM_ROLES, Message, tool_call
 from acon.trajectory.records import Compaction, Trajectory
+from acon.trajectory.redact import redact_trajectory
 
 LEAST_KEY = 8
 """A shorter key is a stand-in such as `none`, and also an ordinary word."""

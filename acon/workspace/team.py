@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from acon.logs.credentials import find_credentials
 from acon.models.journal import Journal
 from acon.models.meter import Limits, Meter
 from acon.models.model import Model
+from acon.trajectory.credentials import find_credentials
 from acon.workspace.config import ROLES
 from acon.workspace.folder import Workspace
 

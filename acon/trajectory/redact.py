@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from acon.logs.credentials import compiled, find_credentials
+from acon.trajectory.credentials import compiled, find_credentials
 from acon.trajectory.records import Trajectory
 
 # Shorter or plainer passwords, such as `postgres`, are also ordinary words.
