@@ -29,7 +29,7 @@ def race(lab: Lab, field: list[Candidate], tasks: Sequence[str]) -> Candidate:
     return field[0]
 
 
-def _placed(field: list[Candidate], trials: Trials, draws: list[Draw]) -> list[Candidate]:
+def _placed(field: list[Candidate], trials: Trials, draws: Sequence[Draw]) -> list[Candidate]:
     """A few noisy runs show only who is far behind. Of the rest, the one that answers most pairs leads."""
     by_score = ranked(field, trials, draws)
 
@@ -62,7 +62,7 @@ def mixed_tasks(lab: Lab, pairs: Sequence[Pair]) -> list[str]:
     return [task for _, task in sorted(turns, key=lambda turn: turn[0])]
 
 
-def ranked(field: list[Candidate], trials: Trials, draws: list[Draw]) -> list[Candidate]:
+def ranked(field: list[Candidate], trials: Trials, draws: Sequence[Draw]) -> list[Candidate]:
     def merit(candidate: Candidate) -> tuple[float, float]:
         outcomes = trials.outcomes(candidate.playbook, draws)
         score = fmean(outcome.score if outcome else 0 for outcome in outcomes)
@@ -81,10 +81,10 @@ def _screened(lab: Lab, field: list[Candidate], tasks: Sequence[str]) -> list[Ca
     return field
 
 
-def _is_behind(playbook: Playbook, other: Playbook, trials: Trials, draws: list[Draw]) -> bool:
+def _is_behind(playbook: Playbook, other: Playbook, trials: Trials, draws: Sequence[Draw]) -> bool:
     gains = [task.gain for task in trials.paired(other, playbook, draws).values()]
     return interval(gains, BEHIND).high < 0
 
 
-def _tokens(candidate: Candidate, trials: Trials, draws: list[Draw]) -> float:
+def _tokens(candidate: Candidate, trials: Trials, draws: Sequence[Draw]) -> float:
     return fmean([one.tokens for one in trials.outcomes(candidate.playbook, draws) if one] or [math.inf])

@@ -52,7 +52,7 @@ def lessons_of(feedback: Sequence[Feedback]) -> str:
 
 
 def best_rewrite(
-    lab: Lab, signature: Any, feedback: Sequence[Feedback], draws: list[Draw]
+    lab: Lab, signature: Any, feedback: Sequence[Feedback], draws: Sequence[Draw]
 ) -> Candidate | None:
     """Five whole guidelines, each run on every draw. The parent is not among them."""
     inputs = {"playbook": as_text(lab.parent), "feedback": lessons_of(feedback)}
