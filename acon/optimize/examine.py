@@ -14,7 +14,7 @@ from acon.rollout.runner import Run
 RETRIES = 2
 """How often a failed run is continued from its last summary before that summary is blamed."""
 FEW_FAILURES = 4
-"""This few may all be the agent's own slips, so they get one more try."""
+"""This few of a draft's may all be the agent's slips, so they get one more try before they cost a round."""
 FULL_TRIES = 3
 
 
@@ -89,8 +89,8 @@ def _repeated_failures(
             lab.can_fork = False
         return fork if fork and fork.retraced else live.run(playbook, task, sample)
 
-    suspects, retries = list(failed), 0
-    while suspects and retries < RETRIES + (len(suspects) <= FEW_FAILURES):
+    suspects, retries, is_draft = list(failed), 0, playbook is not lab.parent
+    while suspects and retries < RETRIES + (is_draft and len(suspects) <= FEW_FAILURES):
         runs = tried(suspects, again, retries)
         scores |= {task: max(scores[task], _reward(run)) for task, run in runs.items()}
         suspects, retries = [task for task in runs if scores[task] < 1], retries + 1
