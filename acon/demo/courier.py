@@ -56,16 +56,20 @@ def agent(task: Task, chat: Chat) -> float:
         {"role": "system", "content": SYSTEM},
         {"role": "user", "content": f"Fetch my parcel of {goods} from its locker."},
     ]
-    for number, (tool, arguments, result) in enumerate(_lookups(rng, goods, codeword)):
+    for number, (tool, arguments, result) in enumerate(
+        _lookups(rng, goods, codeword, task.get("legs", LEGS))
+    ):
         messages += _step(f"call_{number}", tool, arguments, result)
     reply = chat(messages, tools=[OPEN_LOCKER], tool_choice="required", temperature=0, max_tokens=48)
     return float(any(call.arguments == {"codeword": codeword} for call in calls_of(reply)))
 
 
-def _lookups(rng: random.Random, goods: str, codeword: str) -> Iterator[tuple[str, dict[str, Any], str]]:
+def _lookups(
+    rng: random.Random, goods: str, codeword: str, legs: int
+) -> Iterator[tuple[str, dict[str, Any], str]]:
     booking = {"contents": goods, "kilos": rng.randint(1, 9), "codeword": codeword, "paid": True}
     yield "get_booking", {"contents": goods}, json.dumps(booking)
-    for leg in range(1, LEGS + 1):
+    for leg in range(1, legs + 1):
         events = (f"It {rng.choice(EVENTS)} {rng.choice(PLACES)}." for _ in range(EVENTS_PER_LEG))
         yield "track", {"leg": leg}, " ".join(events)
     yield "go_to_locker", {}, "The locker asks for the codeword."

@@ -94,9 +94,9 @@ def table(summary: dict[str, Any], measure: str, test_tasks: int) -> str:
             "",
             f"The best peer is {target['best_peer']}, on {_k(target['peer_tokens'])} tokens.",
             f"With guidelines alone, ours {match}.",
-            f"With pins, ours is {100 * target['our_gap_with_pins']:.1f} points below full context, "
-            f"against the peer's {100 * target['peer_gap']:.1f}, "
-            f"and its peak is {target['peak_saving_with_pins']:.0%} lower.",
+            f"Against full context, ours with pins is at {-100 * target['our_gap_with_pins']:+.1f} points "
+            f"with a peak {target['peak_saving_with_pins']:.0%} lower, "
+            f"and the peer at {-100 * target['peer_gap']:+.1f}.",
         ]
     return "\n".join(lines)
 
