@@ -37,6 +37,7 @@ COMMANDS = {
     "serve": ("serve", "Run a compressing proxy in front of a model."),
 }
 INSTANT = ("log", "show", "diff", "export")
+GC_ALLOCATIONS = 50_000
 
 
 class LazyGroup(TyperGroup):
@@ -100,14 +101,13 @@ def acon(
 
 
 def _start_lean(arguments: list[str]) -> None:
-    """Pydantic's search for plugins and the last garbage collection are a fifth of an instant command.
-
-    Other commands are left alone, since they hold files open and hand their environment to the user's agent.
-    """
+    # With LiteLLM loaded, a full collection stalls every call in flight, and the last one takes a second.
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
+    # Other commands hand their environment to the user's agent.
     command = arguments[2:3] if arguments[:1] == ["-C"] else arguments[:1]
     if command and command[0] in INSTANT:
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-        atexit.register(gc.freeze)
 
 
 def main() -> None:
