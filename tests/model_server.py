@@ -71,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(sent) < int(self.headers["Content-Length"]):
+            raise ConnectionError("the client was killed while sending")
         request = json.loads(sent)
         self.server.requests.append(request)
         answer = self.server.respond(request)

@@ -97,7 +97,7 @@ def _settings(size: Size, context_budget: int) -> dict[str, Any]:
 
 
 SETTINGS = {
-    "simulation": Setting("Success", Size(20, 40, 30, 2_500_000, 3, "simulated"), simulation),
+    "simulation": Setting("Success", Size(40, 40, 30, 2_500_000, 3, "simulated"), simulation),
     "live": Setting("Success", Size(1, 16, 10, 60_000, 1, "local/HuggingFaceTB/SmolLM2-360M-Instruct"), live),
     "logs": Setting(
         "Needs retained", Size(1, 12, 10, 40_000, 1, "local/HuggingFaceTB/SmolLM2-135M-Instruct"), logs
