@@ -88,6 +88,26 @@ def test_edits_that_break_tasks_which_worked_never_reach_the_gate():
     assert "did no better on training tasks" in optimized.decision.reason
 
 
+def test_a_harmful_edit_beside_a_good_one_is_taken_out_again():
+    def respond(request):
+        text = "\n".join(map(render, request["messages"]))
+        if role_of(request) == "curator":
+            if listed := re.search(rf"\[([\w-]+)\] {SECOND}", text):
+                return json.dumps({"accept": [], "edits": [{"op": "remove", "ids": [listed[1]]}]})
+            return edits(LESSON, SECOND)
+        if role_of(request) == "compressor" and SECOND in text:
+            return "The order was found."
+        if role_of(request) == "compressor" and re.search(r"customer \d*[02468]\.", text):
+            request = {"messages": [{"role": "user", "content": f"{text} shelf word"}]}
+        return scripted.respond(request)
+
+    with open_bench(problem(respond)) as bench:
+        bench.collect()
+        said = {entry.text for entry in search(bench.optimizer().lab()).playbook.entries}
+    assert LESSON in said
+    assert SECOND not in said
+
+
 @pytest.mark.parametrize("runs", [20, 60])
 def test_the_limit_on_runs_holds(runs):
     started = count()
