@@ -77,9 +77,10 @@ def _cause(error: Exception, settings: ModelSettings) -> str:
     return WRAPPERS.sub("", text)[:QUOTED_CHARACTERS]
 
 
-def _code(error: Exception) -> object:
+def _code(error: BaseException | None) -> object:
+    """Older LiteLLM releases leave the provider's code on the error that they wrapped."""
     body = getattr(error, "body", None)
-    return body.get("code") if isinstance(body, dict) else None
+    return body.get("code") if isinstance(body, dict) else error and _code(error.__context__)
 
 
 def _asked_wait(error: Exception) -> float:
