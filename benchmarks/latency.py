@@ -2,8 +2,10 @@
 
 import json
 import logging
+import sys
 import threading
 import time
+from contextlib import redirect_stdout
 from functools import partial
 
 from acon.report.terminal import print_table
@@ -78,8 +80,8 @@ def _in_copy(folder, command, copy):
 
 def _answer_gepa(request):
     text = json.dumps(request["messages"])
-    if "Your output fields" not in text:
-        return f"```\nAnswer with {'great ' * text.count('great')}great care.\n```"
+    if "new_instruction" in text:
+        return json.dumps({"new_instruction": f"Answer with {'great ' * text.count('great')}great care."})
     return f"<answer>{'yes' if 'care' in text else 'no'}</answer>"
 
 
@@ -91,11 +93,11 @@ def _gepa(server, _):
     examples = [dspy.Example(question=f"Question {n}").with_inputs("question") for n in range(128)]
     optimizer = dspy.GEPA(
         metric=lambda _gold, guess, *_, **__: 0.5 * (guess.answer == "yes"),
-        max_metric_calls=160,
+        max_metric_calls=200,
         reflection_lm=lm,
         num_threads=CONCURRENCY,
     )
-    with dspy.context(lm=lm, adapter=dspy.XMLAdapter()):
+    with dspy.context(lm=lm, adapter=dspy.XMLAdapter()), redirect_stdout(sys.stderr):
         tuned = optimizer.compile(
             dspy.Predict("question -> answer"), trainset=examples[:64], valset=examples[64:]
         )
