@@ -132,6 +132,14 @@ def test_a_clipped_result_keeps_its_cache_marker(shape):
     assert "characters omitted" in sent and sent.count("ephemeral") == 1
 
 
+@pytest.mark.parametrize("shape", ["chat", "responses", "anthropic"])
+def test_a_result_that_the_agent_has_not_read_stays_when_the_user_speaks_next(shape):
+    found = step(f"The report opens here. {prose(3000)}", shape=shape)
+    result = compressor().compress([*opening(shape), *steps(12, shape=shape), *found, user("And hurry.")])
+    assert result.status == "compressed" and is_valid(result.messages)
+    assert "The report opens here." in text(result.messages[-2:-1])
+
+
 def test_blocks_in_a_tuple_are_read_like_a_list():
     found = [
         {**message, "content": tuple(message["content"])} for message in step("job_1", shape="anthropic")

@@ -101,7 +101,7 @@ def plan_cut(
 
 def _tail_start(pieces: Sequence[Piece], first: int, room: int, settings: CompressSettings) -> int:
     """The latest turn, and as many whole turns before it as fit the tail's share."""
-    start, tokens = len(pieces), 0
+    start, tokens, most = len(pieces), 0, room * TURN_SHARE - LEAST_NOTE
     for index in range(len(pieces) - 1, first - 1, -1):
         tokens += pieces[index].tokens
         # A user's "yes" means little without the question, so that turn gets more room.
@@ -111,10 +111,23 @@ def _tail_start(pieces: Sequence[Piece], first: int, room: int, settings: Compre
             break
         if pieces[index].opens:
             start = index
+    unread = pieces[_unread_from(pieces, first) :]
+    if len(unread) > len(pieces) - start and _least(unread) <= most and not any(p.broken for p in unread):
+        return len(pieces) - len(unread)
     tail = pieces[start:]
     must_stay = bool(tail) and (tail[-1].kind in ("user", "system") or tail[-1].waiting)
     # A finished turn that is too long even with its results clipped is removed like the others.
-    return start if must_stay or _least(tail) <= room * TURN_SHARE - LEAST_NOTE else len(pieces)
+    return start if must_stay or _least(tail) <= most else len(pieces)
+
+
+def _unread_from(pieces: Sequence[Piece], first: int) -> int:
+    """Where the turn opens whose results the agent has yet to read, though a message may follow them."""
+    has_results = False
+    for index in range(len(pieces) - 1, first - 1, -1):
+        has_results |= pieces[index].kind == "result"
+        if pieces[index].kind == "reply" and (pieces[index].opens or not has_results):
+            return index if has_results else len(pieces)
+    return len(pieces)
 
 
 def _least(tail: Sequence[Piece]) -> int:
