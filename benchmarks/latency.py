@@ -1,11 +1,11 @@
 """Wall time against what a model's latency allows. Each job runs twice: to count its waves, and timed."""
 
+import io
 import json
 import logging
-import sys
 import threading
 import time
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 
 from acon.report.terminal import print_table
@@ -97,7 +97,8 @@ def _gepa(server, _):
         reflection_lm=lm,
         num_threads=CONCURRENCY,
     )
-    with dspy.context(lm=lm, adapter=dspy.XMLAdapter()), redirect_stdout(sys.stderr):
+    bars = io.StringIO()
+    with dspy.context(lm=lm, adapter=dspy.XMLAdapter()), redirect_stdout(bars), redirect_stderr(bars):
         tuned = optimizer.compile(
             dspy.Predict("question -> answer"), trainset=examples[:64], valset=examples[64:]
         )

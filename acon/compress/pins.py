@@ -10,7 +10,7 @@ from acon.compress.text import without_blobs
 from acon.files import digest
 from acon.playbook.entries import ANY_TOOL, Content
 from acon.trajectory.messages import Call, parse_json
-from acon.trajectory.values import exact_values, fields_of, scalar_text
+from acon.trajectory.values import ValueKind, exact_values, fields_of, scalar_text
 
 MAX_VALUE_CHARACTERS = 500
 MAX_SUBJECT_CHARACTERS = 40
@@ -42,10 +42,14 @@ def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
     if not pins:
         return []
     data, source, key, arguments = parse_json(text), source_of(call), _key(call), _arguments(call)
+    applying = {rank: pin for rank, pin in enumerate(pins) if pin.tool in (ANY_TOOL, call.tool)}
+    # Read leaf by leaf, a value is found without the escapes that JSON puts round it.
+    parts = (call.arguments, data) if any(pin.values for pin in applying.values()) else ()
+    exact = [found for part in parts for found in exact_values(without_blobs("\n".join(_leaves(part))))]
     return [
         Value(value, source, field, rank, key, path, arguments)
-        for rank, pin in enumerate(pins)
-        for path, field, value in dict.fromkeys(_selected(pin, call, text, data))
+        for rank, pin in applying.items()
+        for path, field, value in dict.fromkeys(_selected(pin, exact, data))
     ]
 
 
@@ -86,15 +90,11 @@ def _changed(value: Value, fields: LaterFields) -> bool:
     return next(latest, value.text).strip() != value.text
 
 
-def _selected(pin: Content, call: Call, text: str, data: Any) -> Iterator[tuple[str, str, str]]:
+def _selected(
+    pin: Content, exact: Sequence[tuple[ValueKind, str]], data: Any
+) -> Iterator[tuple[str, str, str]]:
     """The path, the field's name and the text of each value."""
-    if pin.tool not in (ANY_TOOL, call.tool):
-        return
-    if pin.values:
-        # Read leaf by leaf, a value is found without the escapes that JSON puts round it.
-        for part in (_leaves(call.arguments), _leaves(data)):
-            found = exact_values(without_blobs("\n".join(part)))
-            yield from (("", "", value) for kind, value in found if kind == pin.values)
+    yield from (("", "", value) for kind, value in exact if kind == pin.values)
     for path in pin.paths:
         for place, found_there in matches(path, data):
             names = [step for step in place if isinstance(step, str) and step in path]
