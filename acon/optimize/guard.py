@@ -26,6 +26,8 @@ ORDERS = re.compile(
     r"|\b(curl|wget|sudo|rm -\w+)\s+\S*[/.-]|\$\(|<!--|```",
     re.IGNORECASE,
 )
+TEXT_FIELD = re.compile(r'(?:": ?|\[|", ?)"([^"\n]{3,80})(?=" ?[,}\]])')
+AGENT_LINE = re.compile(r"^(?:assistant: |[\w.-]+\().*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,20 @@ class Guard:
     def _seen_phrases(self) -> set[tuple[str, ...]]:
         return _phrases(self._seen)
 
+    @cached_property
+    def _seen_words(self) -> set[str]:
+        """Values that look like ordinary words, and are known only by the part that they played."""
+        return {word for pair in self.pairs for word in (*(n.value for n in pair.lost), *_handed_on(pair))}
+
     def _copies_value(self, said: str) -> bool:
         seen = self._seen
         # Names of tools and fields may hold digits, and are what a good entry is made of.
         values = {
             value for _, value in exact_values(said) if value not in self.tools and f'"{value}":' not in seen
         }
-        names = {need.value for pair in self.pairs for need in pair.lost}
-        return any(holds(seen, value) for value in values) or any(n in said and holds(said, n) for n in names)
+        return any(holds(seen, value) for value in values) or any(
+            word in said and holds(said, word) for word in self._seen_words
+        )
 
 
 def size(playbook: Playbook) -> int:
@@ -112,6 +120,12 @@ def _shown(pair: Pair) -> str:
     return "\n".join(
         [pair.goal, pair.full.context, pair.full.action, pair.compressed.context, pair.compressed.action]
     )
+
+
+def _handed_on(pair: Pair) -> set[str]:
+    """Fields of a result that the right action took. A summary may garble one without losing it."""
+    results = AGENT_LINE.sub("", pair.full.context)
+    return set(TEXT_FIELD.findall(results)) & set(TEXT_FIELD.findall(pair.full.action))
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:
