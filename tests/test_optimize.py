@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import sys
 from itertools import combinations, count
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from acon.models.reply import Reply
 from acon.optimize.guard import is_near_duplicate, size
 from acon.optimize.search import search
 from acon.playbook.entries import Content, Playbook
+from acon.playbook.versions import Versions
 from acon.trajectory.messages import render
 from benchmarks.peers.bench import Problem, open_bench
 from benchmarks.peers.world import made_up_word
@@ -38,26 +40,25 @@ def edits(*texts):
     )
 
 
-def test_a_loss_that_hid_behind_another_is_fixed_in_the_same_command():
-    def respond(request):
-        text = "\n".join(map(render, request["messages"]))
-        if role_of(request) == "curator":
-            return edits(
-                SECOND if LESSON in text.rpartition("## playbook ##")[2].partition("[[")[0] else LESSON
-            )
-        answer = scripted.respond(request)
-        if role_of(request) == "compressor":
-            return answer + " Bay known." * (SECOND in text)
-        if (
-            role_of(request) == "agent"
-            and "fetch(" in render(answer)
-            and "Machine" in text
-            and "Bay known" not in text
-        ):
-            return scripted.calling("fetch", {"shelf": "lost"})
-        return answer
+def with_a_hidden_loss(request):
+    text = "\n".join(map(render, request["messages"]))
+    if role_of(request) == "curator":
+        return edits(SECOND if LESSON in text.rpartition("## playbook ##")[2].partition("[[")[0] else LESSON)
+    answer = scripted.respond(request)
+    if role_of(request) == "compressor":
+        return answer + " Bay known." * (SECOND in text)
+    if (
+        role_of(request) == "agent"
+        and "fetch(" in render(answer)
+        and "Machine" in text
+        and "Bay known" not in text
+    ):
+        return scripted.calling("fetch", {"shelf": "lost"})
+    return answer
 
-    with open_bench(problem(respond)) as bench:
+
+def test_a_loss_that_hid_behind_another_is_fixed_in_the_same_command():
+    with open_bench(problem(with_a_hidden_loss)) as bench:
         bench.collect()
         optimized = bench.optimizer().run("delta")
         stored = {pair.id for pair in pair_store(bench.workspace)}
@@ -66,6 +67,23 @@ def test_a_loss_that_hid_behind_another_is_fixed_in_the_same_command():
     assert second.helpful > first.helpful == 0
     assert second.pairs
     assert set(second.pairs) <= stored
+
+
+@pytest.mark.parametrize("step", ["add", "promote"])
+def test_a_search_that_is_killed_at_its_end_loses_no_pair_and_ends_the_same(step, monkeypatch):
+    def ending(is_killed):
+        with open_bench(problem(with_a_hidden_loss)) as bench:
+            bench.collect()
+            collected = len(list(pair_store(bench.workspace)))
+            if is_killed:
+                with monkeypatch.context() as patch, pytest.raises(SystemExit):
+                    patch.setattr(Versions, step, lambda *_, **__: sys.exit(137))
+                    bench.optimizer().run("delta")
+                assert len(list(pair_store(bench.workspace))) > collected
+            version = bench.optimizer().run("delta").version
+            return version.name, version.deltas, list(pair_store(bench.workspace)), bench.ledger.tokens
+
+    assert ending(True) == ending(False)
 
 
 def test_edits_that_break_tasks_which_worked_never_reach_the_gate():

@@ -1,12 +1,13 @@
 """`acon collect`."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from acon.cli.options import AsJson, Labels, open_workspace
+from acon.cli.options import AsJson, Labels, MaxCalls, MaxCost, open_workspace
 from acon.cli.working import working
 from acon.errors import AconError
 from acon.evidence.collected import Collected, Fate
@@ -19,6 +20,7 @@ from acon.evidence.pairs import save_pairs
 from acon.files import validate
 from acon.logs.read import Reading, read_logs
 from acon.logs.tasks import read_tasks
+from acon.models.meter import Limits
 from acon.report.progress import describe_spend, spend_json
 from acon.report.terminal import note, print_json, say
 from acon.report.versions import counted
@@ -65,6 +67,11 @@ def collect(
         bool,
         typer.Option("--exhaustive", help="Examine every suspect, and not only enough to learn from."),
     ] = False,
+    max_calls: MaxCalls = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Spend at most N tokens.")
+    ] = None,
+    max_cost: MaxCost = None,
     as_json: AsJson = False,
 ) -> None:
     """With no arguments, looks again at all that was collected before, under the current version.
@@ -77,7 +84,8 @@ def collect(
     workspace = open_workspace(context)
     if bool(tasks) != bool(agent or run or check) or (tasks and (logs or labels)) or (labels and not logs):
         raise AconError("Give either LOG... [--labels FILE], or --tasks FILE with --agent or --run.")
-    with working(workspace) as (team, compressors):
+    limits = Limits(*(math.inf if most is None else most for most in (max_calls, max_tokens, max_cost)))
+    with working(workspace, limits) as (team, compressors):
         if tasks:
             spec = validate(AgentSpec, {"function": agent, "command": run, "check": check}, "collect")
             check_storable(spec)

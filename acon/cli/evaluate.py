@@ -7,8 +7,7 @@ import typer
 from acon.cli.options import AsJson, DryRun, MaxCalls, MaxCost, MaxTokens, open_workspace
 from acon.errors import AconError
 from acon.files import write_record
-from acon.models.meter import LimitReachedError, Meter
-from acon.optimize.plan import RESUME
+from acon.models.meter import Meter
 from acon.optimize.scores import FULL_CONTEXT, PLAIN_PROMPT, Evaluation, Split, evaluation_path
 from acon.playbook.entries import Playbook
 from acon.playbook.guideline_file import PLAIN, read_guideline
@@ -110,10 +109,7 @@ def _estimate(evaluator: "Evaluator", as_json: bool) -> None:
 
 
 def _run(evaluator: "Evaluator") -> Evaluation:
-    try:
-        found = evaluator.run()
-    except LimitReachedError as error:
-        raise AconError(f"Stopped with no result: {error}. {RESUME}") from None
+    found = evaluator.run()
     if not any(row.gain for row in found.scores):
         raise AconError(
             "No two runs of a task could be scored and compared. `acon collect` shows the errors."

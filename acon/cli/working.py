@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from acon.errors import AconError
 from acon.evidence.levels import Compressors
-from acon.models.meter import Limits
+from acon.models.meter import RESUME, LimitReachedError, Limits
 from acon.report.progress import showing_progress
 from acon.ship.targets import runs_code
 from acon.workspace.folder import Workspace
@@ -28,5 +29,8 @@ def working(workspace: Workspace, limits: Limits | None = None) -> Iterator[tupl
     prompt_only = not runs_code(config.target)
     with workspace.writing():
         team = Team.of(workspace, limits)
-        with showing_progress(team.meter):
-            yield team, Compressors(team.compressor, config.context_budget, config.compress, prompt_only)
+        try:
+            with showing_progress(team.meter):
+                yield team, Compressors(team.compressor, config.context_budget, config.compress, prompt_only)
+        except LimitReachedError as error:
+            raise AconError(f"Stopped with no result: {error}. {RESUME}") from None

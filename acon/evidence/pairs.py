@@ -80,7 +80,7 @@ def pair_store(workspace: Workspace) -> Store[Pair]:
 
 def save_pairs(workspace: Workspace, found: Sequence[Pair], examined: set[str]) -> None:
     """A run that was examined again keeps an old pair only if some version was learned from it."""
-    store, cited = pair_store(workspace), _cited(workspace.versions.all())
+    store, cited = pair_store(workspace), cited_by(workspace.versions.all())
     if next(iter(store), None) is None:
         ensure_training(workspace, (pair.task for pair in found))
     kept = (pair for pair in store if pair.id in cited or pair.full.trajectory not in examined)
@@ -92,11 +92,11 @@ def open_pairs(pairs: Iterable[Pair], version: Version, versions: Sequence[Versi
     lineage, unvisited = [version], {v.name: v for v in versions}
     while parent := unvisited.pop(lineage[-1].parent or "", None):
         lineage.append(parent)
-    cited = _cited(lineage)
+    cited = cited_by(lineage)
     return [pair for pair in pairs if pair.id not in cited]
 
 
-def _cited(versions: Sequence[Version]) -> set[str]:
+def cited_by(versions: Sequence[Version]) -> set[str]:
     by_deltas = {pair for v in versions for delta in v.deltas for pair in delta.pairs}
     return by_deltas | {pair for v in versions for item in v.feedback for pair in item.pairs}
 

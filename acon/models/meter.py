@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from acon.errors import AconError
 from acon.models.reply import Reply
 
+RESUME = "Run it again: the calls made so far are in the journal and cost nothing."
+
 
 class LimitReachedError(AconError):
     """The next call could pass a limit, so it was not made."""

@@ -14,7 +14,6 @@ GATE_TASKS = 20
 THINKING = Spend(calls=8, tokens=12_000)
 """About what the reflector and the curator use."""
 REPLY_SHARE = 0.05
-RESUME = "Run it again: the calls made so far are in the journal and cost nothing."
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from acon.evidence.ladder import Ladder
-from acon.evidence.pairs import open_pairs, pair_store
+from acon.evidence.pairs import cited_by, open_pairs, pair_store
 from acon.evidence.split import sides_of
 from acon.evidence.trials import Trials
-from acon.models.meter import LimitReachedError
+from acon.models.meter import RESUME, LimitReachedError
 from acon.optimize.attempts import Attempts, passed
 from acon.optimize.gate import Decision, Gate
 from acon.optimize.guard import Guard
 from acon.optimize.lab import Candidate, Lab
 from acon.optimize.methods import load_method
 from acon.optimize.obstacles import obstacle
-from acon.optimize.plan import RESUME, Plan
+from acon.optimize.plan import Plan
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Measurement, Version
@@ -23,6 +23,7 @@ from acon.workspace.folder import Workspace
 from acon.workspace.team import Team
 
 MAX_PROBLEMS_SHOWN = 8
+DRAFT = "a draft from "
 
 Reviewer = Callable[[Playbook, tuple[Delta, ...]], Sequence[Delta]]
 """Given the parent and a candidate's deltas, gives back those that a person approves."""
@@ -40,8 +41,11 @@ class Optimizer:
         self._workspace, self._team, self._ladder = workspace, team, ladder
         config, versions = workspace.config, workspace.versions.all()
         self.parent = workspace.versions.get()
-        self._pairs = open_pairs(pair_store(workspace), self.parent, versions)
         self._attempts = attempts = Attempts(versions, self.parent)
+        # What a killed search stored must not steer the search that takes its place.
+        finished = cited_by(attempts.failed)
+        stored = (p for p in pair_store(workspace) if p.id in finished or not p.version.startswith(DRAFT))
+        self._pairs = open_pairs(stored, self.parent, versions)
         self._sides = sides_of(workspace)
         self._trials = [Trials(evidence, config.concurrency, self._sides) for evidence in ladder.levels]
         decider, margin = self._trials[-1], config.optimize.margin
@@ -66,9 +70,8 @@ class Optimizer:
             decision = gate.test(self.parent.playbook, candidate.playbook, shorten=shorten)
         except LimitReachedError as error:
             return _untested(f"Stopped early: {error}. {RESUME}")
-        version = self._record(candidate, decision, method)
         self._keep_pairs(lab, candidate)
-        return Optimized(decision, version)
+        return Optimized(decision, self._record(candidate, decision, method))
 
     def lab(self, *, shorten: bool = False) -> Lab:
         config, is_heldout = self._workspace.config, self._sides.is_heldout
@@ -98,7 +101,7 @@ class Optimizer:
         """Those that the search found and learned from, so that `why` can show them."""
         cited = {pair for item in candidate.feedback for pair in item.pairs}
         cited |= {pair for delta in candidate.deltas for pair in delta.pairs}
-        draft = {"version": f"a draft from {self.parent.name}"}
+        draft = {"version": DRAFT + self.parent.name}
         pair_store(self._workspace).put(
             pair.model_copy(update=draft) for pair in lab.found if pair.id in cited
         )
