@@ -1,7 +1,8 @@
 """Running independent pieces of work side by side, and telling the user how far they are."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+AHEAD = 250
 
 Watcher = Callable[[str, int, int], None]
 """Told the label of a batch, how many of its items are done, and how many there are."""
@@ -42,15 +45,36 @@ def in_background(work: Callable[[], R]) -> Future[R]:
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T], workers: int, label: str = "") -> list[R]:
     """Results in the order of `items`. The first exception cancels what has not started."""
-    watcher = _watcher.get() if label else None
-    pool = ThreadPoolExecutor(workers)
-    try:
+    with _pool(workers) as pool:
         futures = [pool.submit(work, item) for item in items]
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
-            if watcher:
-                watcher(label, done, len(items))
+            tell(label, done, len(items))
         return [future.result() for future in futures]
+
+
+def parallel_stream(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    """For more items than fit in memory. Each is taken a fixed number of results ahead, in order."""
+    started: deque[Future[R]] = deque()
+    with _pool(workers) as pool:
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) == max(AHEAD, 2 * workers):
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+
+
+def tell(label: str, done: int, total: int) -> None:
+    if label and (watcher := _watcher.get()):
+        watcher(label, done, total)
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
     finally:
         # Not waiting lets Ctrl-C reach the code that ends child processes.
         pool.shutdown(wait=False, cancel_futures=True)

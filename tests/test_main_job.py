@@ -153,6 +153,39 @@ def test_unsafe_or_repeated_entries_are_refused(acon, server, collected, text, w
     assert current() == "v1"
 
 
+@pytest.mark.parametrize("is_refused", [True, False])
+def test_a_word_that_a_summary_garbled_is_not_copied_either(acon, server, collected, is_refused):
+    rows = [json.loads(line) for line in Path("data/pairs.jsonl").read_text().splitlines()]
+    write_lines(Path("data/pairs.jsonl"), ({**row, "lost": []} for row in rows))
+    word = scripted.script(TRAINING_TASK)[0] if is_refused else "parcel"
+    edit = {"feedback": [1], "op": "add", "text": f"Keep the shelf word for {word} in the summary."}
+    server.respond = answering("curator", json.dumps({"accept": [], "edits": [edit]}))
+    assert ("copies a value" in acon("optimize").out) == is_refused
+    assert current() == ("v1" if is_refused else "v2")
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_collect_stops_at_a_limit_and_goes_on_from_there(acon, server, workspace, live):
+    tasks = ["--tasks", write_tasks(Path("tasks.jsonl"), 4), "--agent", "tests.scripted:agent"]
+    source = tasks if live else [write_logs(Path("logs.jsonl"))]
+    stopped = acon("collect", *source, "--max-calls", 10, ok=False)
+    assert "limit of 10 calls was reached. Run it again" in stopped.err
+    assert len(server.requests) <= 10
+    assert acon("collect", *source, "--json").json["pairs"]
+    sent = [json.dumps(request) for request in server.requests]
+    assert live or len(sent) == len(set(sent)) == 24
+
+
+def test_many_logs_are_compressed_only_until_there_are_enough_pairs(acon, workspace, monkeypatch):
+    monkeypatch.setattr("acon.evidence.from_logs.ENOUGH_PAIRS", 5)
+    monkeypatch.setattr("acon.parallel.AHEAD", 1)
+    logs = write_logs(Path("logs.jsonl"), 60)
+    first = acon("collect", logs, "--json")
+    assert 5 <= first.json["pairs"] < 60 and "are enough" in first.err
+    assert acon("collect", "--json").json["pairs"] == first.json["pairs"]
+    assert acon("collect", "--json", "--exhaustive").json["pairs"] == 60
+
+
 def test_a_persons_own_prompt_is_never_changed(acon, server):
     Path("mine.md").write_text("Write a brisk note of what happened.\n")
     acon(

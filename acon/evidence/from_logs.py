@@ -1,7 +1,7 @@
 """Pairs from recorded runs: those the logs already hold, and those found by compressing them."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from acon.compress.boundaries import boundaries
 from acon.evidence.collected import Collected
@@ -12,14 +12,14 @@ from acon.evidence.levels import Compressors
 from acon.evidence.parting import contrast
 from acon.evidence.retention import case_of, check, retention_pair
 from acon.evidence.split import sides_of
-from acon.parallel import parallel_map
+from acon.parallel import parallel_stream, tell
 from acon.playbook.versions import Version
 from acon.trajectory.records import Trajectory
 from acon.workspace.folder import Workspace
 from acon.workspace.store import Store
 from acon.workspace.team import Team
 
-BATCH = 250
+LABEL = "Compressing at each boundary"
 ENOUGH_PAIRS = 1000
 """Of each kind. More would cost summaries and memory, and teach nothing new."""
 
@@ -46,7 +46,9 @@ def collect_logs(
 
     store.put(map(noted, logs))
     missteps: list[Misstep] = []
+    sound = 0
     for run in wanted():
+        sound += not run.failed
         found.trajectories.add(run.id)
         found.boundaries += _count_boundaries(run, compressors)
         if limit is None or len(missteps) < limit:
@@ -58,9 +60,8 @@ def collect_logs(
         found.add(replay_pairs(replay, tasks, version, sides, workers, exhaustive))
         found.add(replay_imported(replay, missteps, sides, workers, exhaustive))
     else:
-        found.add(
-            _compress_runs((run for run in wanted() if not run.failed), version, compressors, workers, limit)
-        )
+        runs = (run for run in wanted() if not run.failed)
+        found.add(_compress_runs(runs, sound, version, compressors, workers, limit))
         found.pairs += [misstep.draft for misstep in missteps]
     return found
 
@@ -82,7 +83,12 @@ def _beside_full_runs(store: Store[Trajectory], ids: set[str], limit: int | None
 
 
 def _compress_runs(
-    runs: Iterator[Trajectory], version: Version, compressors: Compressors, workers: int, limit: int | None
+    runs: Iterator[Trajectory],
+    count: int,
+    version: Version,
+    compressors: Compressors,
+    workers: int,
+    limit: int | None,
 ) -> Collected:
     """Compress each run at its boundaries, and keep those that lose a need."""
 
@@ -95,15 +101,17 @@ def _compress_runs(
                 found.pairs.append(retention_pair(case, one, version.name))
         return found
 
-    total = Collected()
-    while batch := list(islice(runs, BATCH)):
-        if limit is not None and len(total.pairs) >= limit:
-            total.notes.append(
-                f"{len(total.pairs):,} pairs are enough. --exhaustive compresses the other runs too."
-            )
-            break
-        for found in parallel_map(examine, batch, workers, "Compressing at each boundary"):
-            total.add(found)
+    total, done = Collected(), 0
+    due = takewhile(lambda _: limit is None or len(total.pairs) < limit, runs)
+    # The models limit the calls in flight. Spare threads have the next request ready when one ends.
+    for done, found in enumerate(parallel_stream(examine, due, 2 * workers - 1), 1):
+        total.add(found)
+        tell(LABEL, done, count)
+    if done < count:
+        tell(LABEL, done, done)
+        total.notes.append(
+            f"{len(total.pairs):,} pairs are enough. --exhaustive compresses the other runs too."
+        )
     return total
 
 
