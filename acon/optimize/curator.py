@@ -1,5 +1,6 @@
 """The curator: from feedback to small deltas."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from acon.playbook.versions import Feedback
 
 MAX_EDITS = 6
 NEW_SECTION = "Lessons"
+PATH_PIN = re.compile(r"Copy exactly `\$[.\[]")
 
 
 class Edit(BaseModel):
@@ -67,9 +69,13 @@ def curate(
         offers=numbered([f"{offer.content.sentence} {offer.reason}" for offer in offers]),
     )
     accepted = [offer.delta for number, offer in enumerate(offers, 1) if number in answer.accept]
-    # A weak model copies an offer out as a guideline, which tells the summarizer nothing that it can use.
-    edits = [edit for edit in answer.edits if not any(one.content.sentence in edit.text for one in offers)]
+    edits = [edit for edit in answer.edits if not _copies_offer(edit.text, offers)]
     return [*accepted, *_deltas(edits[:MAX_EDITS], feedback)]
+
+
+def _copies_offer(text: str, offers: Sequence[Offer]) -> bool:
+    """A weak model copies offers out as guidelines, often garbled. They tell the summarizer nothing new."""
+    return any(offer.content.sentence in text for offer in offers) or bool(offers and PATH_PIN.match(text))
 
 
 def listing(playbook: Playbook) -> str:
