@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +49,23 @@ def test_ordinary_logs_give_a_tuned_guideline(acon, collected):
     assert acon("collect", "--json").json["pairs"] == 0
 
 
+def test_failed_summaries_on_training_tasks_do_not_sink_a_good_edit(acon, server, workspace):
+    training = [n for n in range(24) if not is_heldout(f"t{n}")]
+
+    def respond(request):
+        text = json.dumps(request["messages"])
+        if role_of(request) != "compressor":
+            return scripted.respond(request, accept=False)
+        if f"customer {training[0]}." not in text and f"customer {training[1]}." not in text:
+            return scripted.respond(request)
+        return "" if LESSON in text else re.search(r"shelf\W+\w+", text)[0]
+
+    server.respond = respond
+    numbers = [*training[:3], *(n for n in range(24) if n not in training)]
+    acon("collect", write_lines(Path("logs.jsonl"), map(log_row, numbers)))
+    assert acon("optimize", "--json").json["verdict"] == "improved"
+
+
 def test_a_guideline_alone_can_win(acon, server, collected):
     server.respond = lambda request: scripted.respond(request, accept=False)
     assert acon("optimize", "--json").json["verdict"] == "improved"
@@ -55,8 +73,9 @@ def test_a_guideline_alone_can_win(acon, server, collected):
     assert "$..shelf" not in acon("export").out
 
 
-def test_an_offer_that_is_copied_out_makes_no_guideline(acon, server, collected):
-    edit = {"op": "add", "text": "Copy exactly `$..shelf` from results of any tool. It carries many needs."}
+@pytest.mark.parametrize("tool", ["any tool", "`find_order`"])
+def test_an_offer_that_is_copied_out_makes_no_guideline(acon, server, collected, tool):
+    edit = {"op": "add", "text": f"Copy exactly `$..shelf` from results of {tool}. It carries many needs."}
     server.respond = answering("curator", json.dumps({"accept": [1], "edits": [edit]}))
     acon("optimize")
     assert edit["text"][:50] not in json.dumps([r for r in server.requests if role_of(r) == "compressor"])

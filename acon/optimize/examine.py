@@ -59,14 +59,14 @@ def _look(lab: Lab, playbook: Playbook, tasks: Sequence[str], sample: int) -> Fi
     draws, live = [(task, sample) for task in tasks], lab.decider.evidence
     lab.decider.run([playbook], draws, "Looking for what is still lost")
     outcomes = dict(zip(tasks, lab.decider.outcomes(playbook, draws), strict=True))
-    # An error scores nothing here, so that a playbook cannot get ahead by causing them.
-    scores = {task: outcome.score if outcome else 0 for task, outcome in outcomes.items()}
+    # An error is left out, as it is for the parent. The gate stops a playbook that causes them.
+    scores = {task: outcome.score for task, outcome in outcomes.items() if outcome}
     if isinstance(live, Live):
         runs = {task: one.run for task, one in outcomes.items() if one and one.run}
         failed = {task: run for task, run in runs.items() if scores[task] < 1 and run.trajectory.compressed}
         pairs = _repeated_failures(lab, live, playbook, failed, scores, sample)
     else:
-        pairs = [pair for task in tasks if scores[task] < 1 for pair in _lost_values(lab, playbook, task)]
+        pairs = [pair for task in scores if scores[task] < 1 for pair in _lost_values(lab, playbook, task)]
     lab.found += pairs
     lab.guard_against(pairs)
     return Findings(scores, pairs)
