@@ -16,6 +16,7 @@ from acon.models.settings import ModelSettings
 from acon.parallel import parallel_map
 from acon.trajectory.credentials import find_credentials
 from acon.trajectory.messages import calls_of, tool_call
+from tests.histories import compressor, opening, steps
 from tests.model_server import ModelServer, Raw, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -192,3 +193,18 @@ def test_a_real_local_model_answers_and_calls_tools():
     assert (call.tool, call.arguments) == ("open", {"door": "blue"})
     with pytest.raises(ContextOverflowError):
         model.complete([{"role": "user", "content": "word " * 600}])
+
+
+def test_a_real_local_summarizer_that_ran_on_is_held_to_one_sentence(monkeypatch):
+    from acon.models import local
+
+    def cut_off_at_first(settings, request):
+        return send(settings, request if "ran_on" in request["prose"] else {**request, "max_tokens": 3})
+
+    send = local.send
+    monkeypatch.setattr(local, "send", cut_off_at_first)
+    small = compressor("local/HuggingFaceTB/SmolLM2-135M-Instruct", budget=400)
+    result = small.compress([*opening(), *steps(5)])
+    assert result.status == "compressed"
+    assert [reply.finish for reply in result.replies] == ["length", "stop"]
+    assert re.fullmatch(r"The user (?:[^.]|\.\S)+\.", result.replies[1].whole_text())

@@ -138,9 +138,8 @@ class Summarizer:
                 text = _accepted(self.replies[-1])
             except BadReplyError as error:
                 fault = error
-                if self.replies[-1].finish == "length" and params.get("max_tokens", 0) >= REPLY_TOKENS:
-                    # It may have spent them all on reasoning.
-                    params = {"max_tokens": max(params["max_tokens"], 4 * REPLY_TOKENS)}
+                if self.replies[-1].finish == "length":
+                    params = _after_cut_off(params)
                 continue
             if count_text(text) <= brief.limit:
                 return text
@@ -159,6 +158,14 @@ class Summarizer:
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
         return {"max_tokens": min(max(2 * brief.limit, REPLY_TOKENS), window // 3)}
+
+
+def _after_cut_off(params: dict[str, Any]) -> dict[str, Any]:
+    """A local model was most likely caught in a loop. A hosted one may have spent its tokens on reasoning."""
+    if "prose" in params:
+        return {"prose": {**params["prose"], "ran_on": True}}
+    most = params.get("max_tokens", 0)
+    return {"max_tokens": max(most, 4 * REPLY_TOKENS)} if most >= REPLY_TOKENS else params
 
 
 def _accepted(reply: Reply) -> str:

@@ -58,17 +58,18 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     )
 
 
-def _prose(model: str, opening: str, words: int) -> Request:
+def _prose(model: str, opening: str, words: int, ran_on: bool = False) -> Request:
     """For a request that asks for about that many `words` of prose, which could begin with `opening`.
 
     Left free, a small model copies its input or loops until it is cut off, so it is held to a few whole
-    sentences. A larger one is left free, with room to reason.
+    sentences, and to one if it `ran_on` all the same. A larger one is left free, with room to reason.
     """
     if _gguf(_weights(model)).stat().st_size > SMALL_MODEL_BYTES:
         return {"max_tokens": 4 * words + DEFAULT_REPLY_TOKENS}
     sentences = min(max(2, round(words / SENTENCE_WORDS)), MOST_SENTENCES)
+    more = 0 if ran_on else sentences - 1
     return {
-        "grammar": SENTENCES.substitute(opening=json.dumps(opening), more=sentences - 1),
+        "grammar": SENTENCES.substitute(opening=json.dumps(opening), least=min(more, 1), more=more),
         "max_tokens": 100 * sentences,
         "temperature": 0.2,
         # Penalizes a phrase that it has just written, but not an id, whose digits break the match.
