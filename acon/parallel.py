@@ -12,6 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 AHEAD = 250
+"""So many items are started ahead of the one that a stream waits for, that a slow one holds up no other."""
 
 Watcher = Callable[[str, int, int], None]
 """Told the label of a batch, how many of its items are done, and how many there are."""

@@ -111,9 +111,10 @@ def _tail_start(pieces: Sequence[Piece], first: int, room: int, settings: Compre
             break
         if pieces[index].opens:
             start = index
-    unread = pieces[_unread_from(pieces, first) :]
-    if len(unread) > len(pieces) - start and _least(unread) <= most and not any(p.broken for p in unread):
-        return len(pieces) - len(unread)
+    if (opening := _unread_from(pieces, first)) < start:
+        unread = pieces[opening:]
+        if _least(unread) <= most and not any(piece.broken for piece in unread):
+            return opening
     tail = pieces[start:]
     must_stay = bool(tail) and (tail[-1].kind in ("user", "system") or tail[-1].waiting)
     # A finished turn that is too long even with its results clipped is removed like the others.

@@ -103,7 +103,8 @@ def _compress_runs(
 
     total, done = Collected(), 0
     due = takewhile(lambda _: limit is None or len(total.pairs) < limit, runs)
-    # The models limit the calls in flight. Spare threads have the next request ready when one ends.
+    # The models limit the calls in flight. Spare threads have the next request ready when one ends,
+    # and a concurrency of 1 gets none, so that its calls keep their order.
     for done, found in enumerate(parallel_stream(examine, due, 2 * workers - 1), 1):
         total.add(found)
         tell(LABEL, done, count)

@@ -4,13 +4,14 @@ A pair carries its own short excerpts, so it reads the same however long its tra
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, Protocol
 
 from acon.evidence.matching import find
 from acon.evidence.needs import Need
 from acon.evidence.split import ensure_training
 from acon.files import FORMAT, Record, digest
-from acon.playbook.versions import Version
+from acon.playbook.deltas import Delta
+from acon.playbook.versions import Feedback, Version
 from acon.trajectory.messages import Message, observations, render, text_of
 from acon.trajectory.records import Trajectory
 from acon.workspace.folder import Workspace
@@ -96,7 +97,17 @@ def open_pairs(pairs: Iterable[Pair], version: Version, versions: Sequence[Versi
     return [pair for pair in pairs if pair.id not in cited]
 
 
-def cited_by(versions: Sequence[Version]) -> set[str]:
+class Learned(Protocol):
+    """A version, or a candidate for one."""
+
+    @property
+    def deltas(self) -> Sequence[Delta]: ...
+
+    @property
+    def feedback(self) -> Sequence[Feedback]: ...
+
+
+def cited_by(versions: Sequence[Learned]) -> set[str]:
     by_deltas = {pair for v in versions for delta in v.deltas for pair in delta.pairs}
     return by_deltas | {pair for v in versions for item in v.feedback for pair in item.pairs}
 

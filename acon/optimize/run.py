@@ -99,8 +99,7 @@ class Optimizer:
 
     def _keep_pairs(self, lab: Lab, candidate: Candidate) -> None:
         """Those that the search found and learned from, so that `why` can show them."""
-        cited = {pair for item in candidate.feedback for pair in item.pairs}
-        cited |= {pair for delta in candidate.deltas for pair in delta.pairs}
+        cited = cited_by([candidate])
         draft = {"version": DRAFT + self.parent.name}
         pair_store(self._workspace).put(
             pair.model_copy(update=draft) for pair in lab.found if pair.id in cited
