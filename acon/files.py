@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from acon.errors import AconError
 
-FORMAT = 1
+FORMAT = 2
 MAX_TEXT_BYTES = 1_000_000
 MAX_RECORD_BYTES = 20_000_000
 MAX_CONTAINERS = 3_000_000

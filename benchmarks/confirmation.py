@@ -25,7 +25,7 @@ from acon.playbook.entries import Playbook
 from acon.report.terminal import print_table, say
 from acon.rollout.runner import Runner
 from acon.rollout.settings import RolloutSettings
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from benchmarks import confirmation_world as simulated
 
 PLAYBOOK = Playbook(entries=())
@@ -52,7 +52,7 @@ class Counted(Live):
         key = task, playbook is None, sample
         if key not in self.known:
             self.known[key] = super().run(playbook, task, sample)
-        self.charged[key] = self.known[key].usage.steps
+        self.charged[key] = self.known[key].stats.steps
         return self.known[key]
 
     def fork(self, recording, boundary, with_summary, sample):
@@ -84,7 +84,7 @@ def pass_fail(live):
 
 def procedures(live, repeats_tried):
     with tempfile.TemporaryDirectory() as folder:
-        workspace = Workspace.create(Path(folder), {"model": "simulated", "concurrency": 1}, PLAYBOOK)
+        workspace = Folder.create(Path(folder), {"model": "simulated", "concurrency": 1}, PLAYBOOK)
         yield OURS, collect_live(live, workspace, exhaustive=True).pairs
         yield "collect", collect_live(live, workspace).pairs
     yield "pass/fail pairing", pass_fail(live)

@@ -66,7 +66,7 @@ def try_agent(agent, budget, server):
                 sys.exit(done.error)
             row = {
                 "reward": done.trajectory.reward,
-                "steps": done.usage.steps,
+                "steps": done.stats.steps,
                 "compactions": len(done.trajectory.compactions),
                 "agent calls at the server": sum("tools" in request for request in server.requests),
             }

@@ -15,7 +15,7 @@ from acon.evidence.live import Live
 from acon.evidence.trials import Trials, draws_of
 from acon.report.terminal import print_table
 from acon.rollout.runner import Runner
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 def main():
@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--tasks", type=int, default=12)
     parser.add_argument("--legs", type=int, default=16, help=f"the demo's tasks have {courier.LEGS}")
     options = parser.parse_args()
-    workspace = Workspace.open(options.workspace)
+    workspace = Folder.open(options.workspace)
     tasks = [{"id": f"long-{number}", "legs": options.legs} for number in range(options.tasks)]
     sides = {"full context": None, "tuned": workspace.versions.get().playbook}
     with working(workspace) as (team, compressors):

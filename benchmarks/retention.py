@@ -21,7 +21,7 @@ from acon.playbook.guideline_file import PLAIN, STARTER, read_guideline
 from acon.report.terminal import print_table
 from acon.trajectory.messages import text_of
 from acon.trajectory.tokens import count_request, count_text
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 HISTORY_TOKENS = 1500
 HEADER = ("Playbook", "Boundaries", "Failed", "Needs", "Retained", "Not the user's", "Note/span", "Largest")
@@ -37,7 +37,7 @@ def main_job(log, folder, model, curator, runs):
         with (folder / "acon.toml").open("a") as config:
             config.write(f'\n[models]\nreflector = "{curator}"\ncurator = "{curator}"\n')
             config.write(f"\n[optimize]\nruns = {runs}\n")
-    if len(Workspace(folder).versions.names()) == 1:
+    if len(Folder(folder).versions.names()) == 1:
         acon("collect", log)
         acon("optimize")
         acon("diff")
@@ -84,7 +84,7 @@ def main():
     parser.add_argument("--no-plain", action="store_true", help="leave out the row that needs new summaries")
     options = parser.parse_args()
     main_job(options.log, options.folder, options.model, options.curator, options.runs)
-    workspace = Workspace(options.folder)
+    workspace = Folder(options.folder)
     tuned = workspace.versions.all()[-1].playbook
     playbooks = {
         "Tuned, with pins": tuned,

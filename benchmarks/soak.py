@@ -21,7 +21,7 @@ from openai import OpenAI, OpenAIError
 from acon.files import digest
 from acon.parallel import parallel_map
 from acon.playbook.guideline_file import STARTER, read_guideline
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests.model_server import ModelServer, Raw
 
 CLIENTS, TURNS, BUDGET = 16, 10, 1200
@@ -91,7 +91,7 @@ def main(requests=20_000):
     with ModelServer(respond) as server, TemporaryDirectory() as folder:
         server.requests = deque(maxlen=0)
         settings = {"model": "openai/m", "api_base": server.url, "context_budget": BUDGET}
-        workspace = Workspace.create(Path(folder), settings, read_guideline(STARTER))
+        workspace = Folder.create(Path(folder), settings, read_guideline(STARTER))
         workspace.versions.add(read_guideline(STARTER.with_name("plain.md")), "edit")
         command = [
             sys.executable,

@@ -7,7 +7,7 @@ from acon.playbook.deltas import Delta, apply_all
 from acon.playbook.entries import Content
 from acon.playbook.versions import Heldout, Measurement
 from acon.trajectory.messages import text_of, tool_call
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 AWKWARD = (
     """Keep {braces}, {{ doubled }}, {0}, {messages}, "double" and 'single' ''' \"\"\" quotes, """
@@ -38,7 +38,7 @@ def adding(text, **fields):
 
 def learn(*deltas, promote=True, **details):
     """A version of the workspace in the current folder, as `optimize` would leave it."""
-    versions = Workspace.open(Path()).versions
+    versions = Folder.open(Path()).versions
     parent = versions.get()
     playbook = apply_all(parent.playbook, deltas)
     version = versions.add(playbook, "optimize", parent=parent.name, deltas=deltas, **details)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acon.evidence.audit_usage import usage_of
+from acon.audit.usage import usage_of
 from acon.trajectory.messages import observations, tool_call
 from acon.trajectory.records import Compaction, Trajectory
 from acon.trajectory.tokens import count_request, count_text

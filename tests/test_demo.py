@@ -44,8 +44,8 @@ def test_the_demo_leaves_a_folder_in_use_alone(acon):
 
 def test_a_demo_without_the_local_extra_leaves_nothing_behind(acon, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    monkeypatch.delitem(sys.modules, "acon.models.local", raising=False)
-    monkeypatch.delattr("acon.models.local", raising=False)
+    monkeypatch.delitem(sys.modules, "acon.models.local.engine", raising=False)
+    monkeypatch.delattr("acon.models.local.engine", raising=False)
     assert "`local` extra" in acon("demo", ok=False).err
     assert not list(Path().iterdir())
 

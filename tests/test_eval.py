@@ -13,8 +13,8 @@ from acon.evidence.levels import Compressors, Outcome, Spend
 from acon.optimize.evaluation import Evaluator, Request
 from acon.playbook.guideline_file import parse_guideline
 from acon.trajectory.records import Trajectory
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 from tests import scripted
 from tests.scripted import LESSON, log_row, write_lines, write_logs, write_tasks
 
@@ -26,9 +26,9 @@ def workspace(acon, server):
     """v2 is current, and keeps the shelf that v1 loses."""
     server.respond = scripted.respond
     acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", scripted.BUDGET)
-    versions = Workspace(Path()).versions
+    versions = Folder(Path()).versions
     versions.promote(versions.add(parse_guideline(LESSON, "test"), "edit", parent="v1"))
-    return Workspace(Path())
+    return Folder(Path())
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_retention_is_compared_with_the_baselines_and_never_called_success(acon,
         10,
         "better",
     )
-    assert json.loads(Path("data/eval.json").read_text())["format"] == 1
+    assert json.loads(Path("data/eval.json").read_text())["format"] == 2
     said = acon("eval").out
     assert "needs retained" in said
     assert said.count("success") == said.count("not task success") == 1
@@ -115,7 +115,7 @@ class Coins:
 @pytest.fixture
 def regressions(workspace, monkeypatch):
     monkeypatch.setattr(Evaluator, "_sizes", lambda *_: [])
-    entrants, team = {v.name: v.playbook for v in workspace.versions.all()}, Team.of(workspace)
+    entrants, team = {v.name: v.playbook for v in workspace.versions.all()}, Models.of(workspace)
     compressors = Compressors(team.compressor, 1, workspace.config.compress)
     runs = (Trajectory(id=t, task=t, messages=[], fields={"odd": n % 2}) for n, t in enumerate(Coins.tasks))
     workspace.trajectories.put(runs)

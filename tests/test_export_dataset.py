@@ -8,7 +8,7 @@ from acon.evidence.split import is_heldout
 from acon.ship.targets import targets
 from acon.trajectory.messages import tool_call
 from acon.trajectory.records import Compaction, Trajectory
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests.shipping import get_order
 
 TASKS = [f"task-{number}" for number in range(8)]
@@ -18,7 +18,7 @@ TRAINING = [task for task in TASKS if not is_heldout(task)]
 @pytest.fixture
 def store(acon):
     acon("init", "--model", "openai/m", "--context-budget", 1500)
-    return Workspace.open(Path()).trajectories
+    return Folder.open(Path()).trajectories
 
 
 def compressed_run(task):

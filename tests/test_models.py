@@ -165,7 +165,7 @@ def test_a_dotenv_file_is_not_read(tmp_path):
 
 
 def test_a_model_that_was_downloaded_needs_no_network(tmp_path, monkeypatch):
-    from acon.models import local
+    from acon.models.local import engine
 
     cache = tmp_path / "models--someone--tiny"
     (cache / "snapshots/abc").mkdir(parents=True)
@@ -175,7 +175,7 @@ def test_a_model_that_was_downloaded_needs_no_network(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("It asked the Hub."))
     path = cache / "snapshots/abc/tiny.gguf"
-    assert local.fingerprint("local/someone/tiny/tiny.gguf") == local.fingerprint(f"local/{path}")
+    assert engine.fingerprint("local/someone/tiny/tiny.gguf") == engine.fingerprint(f"local/{path}")
 
 
 def test_a_real_local_model_answers_and_calls_tools():
@@ -196,15 +196,16 @@ def test_a_real_local_model_answers_and_calls_tools():
 
 
 def test_a_real_local_summarizer_that_ran_on_is_held_to_one_sentence(monkeypatch):
-    from acon.models import local
+    from acon.models.local import engine
 
     def cut_off_at_first(settings, request):
-        return send(settings, request if "ran_on" in request["prose"] else {**request, "max_tokens": 3})
+        replies.append(complete(settings, request if replies else {**request, "max_tokens": 3}))
+        return replies[-1]
 
-    send = local.send
-    monkeypatch.setattr(local, "send", cut_off_at_first)
+    complete, replies = engine._complete, []
+    monkeypatch.setattr(engine, "_complete", cut_off_at_first)
     small = compressor("local/HuggingFaceTB/SmolLM2-135M-Instruct", budget=400)
     result = small.compress([*opening(), *steps(5)])
     assert result.status == "compressed"
-    assert [reply.finish for reply in result.replies] == ["length", "stop"]
-    assert re.fullmatch(r"The user (?:[^.]|\.\S)+\.", result.replies[1].whole_text())
+    assert [reply.finish for reply in replies] == ["length", "stop"]
+    assert re.fullmatch(r"The user (?:[^.]|\.\S)+\.", result.summary)

@@ -9,7 +9,7 @@ import pytest
 from acon import Compressor
 from acon.evidence.pairs import pair_store
 from acon.files import stored
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests import scripted
 
 ROOT = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 def workspace(acon, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
-    return Workspace(tmp_path)
+    return Folder(tmp_path)
 
 
 def test_a_format_1_workspace_opens_whole(workspace):
@@ -34,7 +34,7 @@ def test_a_format_1_workspace_opens_whole(workspace):
 
 
 def test_commands_work_on_a_format_1_workspace(acon, workspace):
-    assert acon("export").out == (FORMAT_1 / "guideline.md").read_text()
+    assert acon("export").out == (FORMAT_1 / "guideline.md").read_text().replace("format=1", "format=2")
     assert "task success" in acon("diff", "v1", "v2").out
     assert acon("pairs", "--json").json
     acon("report", "-o", "report.html")
@@ -47,8 +47,8 @@ def test_commands_work_on_a_format_1_workspace(acon, workspace):
     [("agent", ["optimize", "--dry-run"]), ("eval", ["report"]), ("split", ["pairs"])],
 )
 def test_a_newer_format_is_refused_whatever_its_keys(acon, workspace, name, command):
-    Path(f"data/{name}.json").write_text('{"format": 2, "new": true}')
-    assert f"{name}.json has format 2" in acon(*command, ok=False).err
+    Path(f"data/{name}.json").write_text('{"format": 3, "new": true}')
+    assert f"{name}.json has format 3" in acon(*command, ok=False).err
 
 
 def test_a_format_1_guideline_file_still_runs():

@@ -12,7 +12,7 @@ from acon.models.model import Model
 from acon.models.reply import BadReplyError, Reply
 from acon.models.settings import ModelSettings
 from acon.trajectory.records import Compaction, Trajectory
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests import scripted
 from tests.model_server import Raw
 from tests.scripted import calling, log_row, role_of, write_lines, write_logs
@@ -99,7 +99,7 @@ def store_a_run_that_looked_again():
     messages = [*row["messages"][:-2], *row["messages"][2:4], *row["messages"][-2:]]
     compaction = Compaction(at=14, kept_from=12, summary="The order was found.")
     run = Trajectory(id="r", task=row["task_id"], messages=messages, compactions=[compaction], reward=0)
-    Workspace(Path()).trajectories.put([run])
+    Folder(Path()).trajectories.put([run])
     return messages[2]
 
 

@@ -7,7 +7,7 @@ import pytest
 from acon.evidence.pairs import Pair, Side, pair_store
 from acon.playbook.deltas import Delta
 from acon.playbook.versions import Feedback
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests.shipping import AWKWARD, adding, learn, measured
 
 LEARNED = "Keep the price of each item."
@@ -42,7 +42,7 @@ def typing(monkeypatch):
 
 
 def current():
-    return Workspace.open(Path()).versions.get()
+    return Folder.open(Path()).versions.get()
 
 
 def test_why_gives_the_reason_the_feedback_and_the_pairs(acon, learned):
@@ -51,7 +51,7 @@ def test_why_gives_the_reason_the_feedback_and_the_pairs(acon, learned):
         "compressed": Side(context="", action="refund(0)"),
     }
     pair = Pair(id="p1", task="task-7", evidence="replay", cause="wrong argument", at=4, goal="", **sides)
-    pair_store(Workspace.open(Path())).put([pair])
+    pair_store(Folder.open(Path())).put([pair])
     out = acon("why", learned).out
     expected = ["v2: added by optimize", "It was lost.", "Prices decide refunds.", "task-7", "refund(0)"]
     assert all(text in out for text in [*expected, "needs retained", "gone  no longer"])
@@ -103,7 +103,7 @@ def test_a_rejected_edit_loses_nothing(acon, typing):
     typing("{oops\n", "", status=1)
     assert "status 1" in acon("edit", ok=False).err
     typing("absent", "")
-    with Workspace.open(Path()).writing():
+    with Folder.open(Path()).writing():
         assert "kept in" in acon("edit", ok=False).err
     assert current().name == "v2"
     assert "Typed with care." in acon("edit").out

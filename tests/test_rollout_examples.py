@@ -41,7 +41,7 @@ def test_the_python_agent_rewards_refunds_to_the_right_card(server, is_active):
     server.respond, (folder, task) = respond, example("python_agent")
     run = run_once(AgentSpec(function="refunds:agent", directory=folder), model_on(server), task=task)
     assert (run.error, run.trajectory.reward) == (None, is_active)
-    assert run.usage.peak_tokens > 1500
+    assert run.stats.peak_tokens > 1500
 
 
 def test_the_command_agent_passes_its_check(server):
@@ -55,7 +55,7 @@ def test_the_command_agent_passes_its_check(server):
     server.respond, (folder, task) = respond, example("command_agent")
     agent = AgentSpec(command=f"{PYTHON} incident.py", check=f"{PYTHON} check.py", directory=folder)
     run = run_once(agent, model_on(server), task=task)
-    assert (run.error, run.trajectory.reward) == (None, 1) and run.usage.peak_tokens > 1500
+    assert (run.error, run.trajectory.reward) == (None, 1) and run.stats.peak_tokens > 1500
 
 
 @pytest.mark.skipif(not find_spec("textworld"), reason="TextWorld is not installed")

@@ -66,7 +66,7 @@ def test_a_function_and_a_streaming_command_do_as_the_plain_callable_does(server
     )
     assert imported == plain
     assert (run.error, run.trajectory.compactions) == (None, plain.trajectory.compactions)
-    assert run.usage.steps == plain.usage.steps
+    assert run.stats.steps == plain.stats.steps
 
 
 def test_64_runs_at_once_do_not_mix(server):

@@ -53,7 +53,7 @@ def test_a_compressed_run_keeps_its_whole_history_and_says_what_the_model_saw(se
         seen = asked[compaction.at // 2 - 1]
         tail = run.trajectory.messages[compaction.kept_from : compaction.at]
         assert [m.get("content") for m in seen[2:]] == [compaction.summary, *(m["content"] for m in tail)]
-    assert run.usage.peak_tokens < BUDGET < full.usage.peak_tokens
+    assert run.stats.peak_tokens < BUDGET < full.stats.peak_tokens
 
 
 @pytest.mark.parametrize("strategy", ["summary", "window", "mask", "hybrid", "observations"])
@@ -79,8 +79,8 @@ def test_one_sample_is_paid_for_once_and_still_reports_its_cost(server, tmp_path
         paid = len(server.requests)
         assert runner.run(TASK, compressor, sample="a") == first
         assert len(server.requests) == paid
-        assert first.usage.tokens == model.meter.tokens and first.usage.compressor_tokens > 0
-        assert first.usage.cost == pytest.approx(model.meter.tokens / 1e6)
+        assert first.stats.usage.tokens == model.meter.tokens and first.stats.compressor.tokens > 0
+        assert first.stats.usage.cost == pytest.approx(model.meter.tokens / 1e6)
         runner.run(TASK, None, sample="a")
         assert len(server.requests) - paid == world.PAGES + 2 - first.trajectory.compactions[0].at // 2
         assert runner.run(TASK, compressor, sample="b").trajectory.id != first.trajectory.id
@@ -121,9 +121,9 @@ def test_usage_counts_steps_repeats_and_dependency(server):
     run = run_once(world.agent, model_on(server))
     reads = [sum(map(count_message, request["messages"][1:])) for request in server.requests]
     writes = [step.reply.completion_tokens for step in run.steps]
-    assert (run.usage.steps, run.usage.repeated_calls, run.usage.peak_tokens) == (4, 2, reads[-1])
-    assert run.usage.dependency == sum((i + 2 * o) * o / 2 for i, o in zip(reads, writes, strict=True))
-    assert run.usage.cost is None
+    assert (run.stats.steps, run.stats.repeated_calls, run.stats.peak_tokens) == (4, 2, reads[-1])
+    assert run.stats.dependency == sum((i + 2 * o) * o / 2 for i, o in zip(reads, writes, strict=True))
+    assert run.stats.usage.cost is None
 
 
 def scripted(request):
@@ -157,8 +157,8 @@ def test_side_conversations_leave_the_main_one_as_it_was(plan):
 
     model = Model(ModelSettings(model="scripted"), backend=scripted)
     mixed, alone = (run_once(agent, model, compressor_on(model)) for agent in (chatty, world.agent))
-    assert (mixed.error, mixed.trajectory, mixed.usage.steps) == (None, alone.trajectory, alone.usage.steps)
-    assert mixed.usage.agent_tokens > alone.usage.agent_tokens
+    assert (mixed.error, mixed.trajectory, mixed.stats.steps) == (None, alone.trajectory, alone.stats.steps)
+    assert mixed.stats.agent.tokens > alone.stats.agent.tokens
 
 
 def test_a_changing_system_prompt_and_a_passing_reminder_stay_one_conversation(server):
@@ -171,7 +171,7 @@ def test_a_changing_system_prompt_and_a_passing_reminder_stay_one_conversation(s
 
     model = world_on(server)
     run = run_once(restless, model, compressor_on(model, 1400, tail_share=0.5))
-    assert (run.error, run.usage.steps) == (None, world.PAGES + 1) and run.trajectory.compactions
+    assert (run.error, run.stats.steps) == (None, world.PAGES + 1) and run.trajectory.compactions
     last = server.requests[-1]["messages"]
     assert (last[0]["content"], last[-1]["content"]) == ("You read pages. Step 18.", "Hurry, 18.")
 

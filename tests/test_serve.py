@@ -18,7 +18,7 @@ from acon.playbook.guideline_file import read_guideline
 from acon.ship import proxy as proxy_module
 from acon.ship.proxy import Proxy
 from acon.trajectory.tokens import count_request
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests import rollout_world as world
 from tests.histories import opening, step, steps
 from tests.model_server import Raw, completion
@@ -64,7 +64,7 @@ def start(acon, server, tmp_path):
             file.write(f"attempts = 1\n{toml}\n")
         told = []
         usual = {"host": "127.0.0.1", "port": 0, "key": None, "max_bytes": 200_000, "record": None}
-        proxy = stack.enter_context(closing(Proxy(Workspace(tmp_path), tell=told.append, **usual | options)))
+        proxy = stack.enter_context(closing(Proxy(Folder(tmp_path), tell=told.append, **usual | options)))
         proxy.told = told
         proxy.client = stack.enter_context(openai.OpenAI(base_url=proxy.url, api_key="mine", max_retries=0))
         return proxy
@@ -210,7 +210,7 @@ def test_a_failed_summary_does_not_lose_the_request(start, server):
 def test_a_promotion_takes_over_and_a_damaged_pointer_does_not(start, server, acon, tmp_path):
     proxy = start()
     (tmp_path / "new.md").write_text("Always keep the walnut.\n")
-    Workspace(tmp_path).versions.add(read_guideline(tmp_path / "new.md"), "edit")
+    Folder(tmp_path).versions.add(read_guideline(tmp_path / "new.md"), "edit")
     assert send(proxy.port, None, path="/health") == (200, {"status": "ok", "version": "v1"})
     acon("promote", "v2")
     world.agent(TASK, chat_through(proxy.client))

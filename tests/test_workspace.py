@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from acon.files import write_text
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from tests import scripted
 from tests.scripted import write_logs
 
@@ -104,7 +104,7 @@ def test_an_address_with_a_password_is_not_stored(acon):
 def test_a_newer_format_is_refused(acon, config, name):
     acon("collect", "logs.jsonl")
     text = Path(name).read_text()
-    Path(name).write_text(text.replace('"format": 1', '"format": 2').replace("format = 1", "format = 2"))
+    Path(name).write_text(text.replace('"format": 2', '"format": 3').replace("format = 2", "format = 3"))
     error = acon("optimize", ok=False).err
     assert name in error
     assert "Upgrade acon" in error
@@ -113,12 +113,12 @@ def test_a_newer_format_is_refused(acon, config, name):
 def test_a_newer_journal_is_refused(acon, config):
     acon("collect", "logs.jsonl")
     with closing(sqlite3.connect(".acon/journal.sqlite")) as journal:
-        journal.execute("PRAGMA user_version = 2")
-    assert "journal.sqlite has format 2" in acon("optimize", ok=False).err
+        journal.execute("PRAGMA user_version = 3")
+    assert "journal.sqlite has format 3" in acon("optimize", ok=False).err
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(acon, config):
-    with Workspace(Path()).writing():
+    with Folder(Path()).writing():
         assert "Another acon" in acon("collect", "logs.jsonl", ok=False).err
         assert "v1" in acon("log").out
 
@@ -206,7 +206,7 @@ def test_a_credential_in_a_log_reaches_no_file_and_no_model(acon, server, config
 def test_a_role_of_the_same_provider_stays_on_the_workspaces_endpoint(config, server):
     config.write_text(f'{config.read_text()}[models]\nreflector = "openai/big"\ncurator = "anthropic/big"\n')
     config.write_text(f'{config.read_text()}compressor = "gpt-4.1-mini"\n')
-    settings = Workspace(Path()).config
+    settings = Folder(Path()).config
     assert settings.model_for("reflector").api_base == server.url
     assert settings.model_for("compressor").api_base == server.url
     assert settings.model_for("curator").api_base is None

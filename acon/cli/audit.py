@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
+from acon.audit.findings import audit_logs
+from acon.audit.records import Audit
 from acon.cli.options import AsJson, Labels
 from acon.errors import AconError
-from acon.evidence.audit import audit_logs
-from acon.evidence.audit_records import Audit
 from acon.files import write_text
 from acon.logs import labels as label_files
 from acon.logs.read import read_logs
 from acon.logs.source import NOT_A_LOG
 from acon.report.audit import NextStep, audit_page, print_audit
 from acon.report.terminal import note, print_json
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 LABEL_FILES_TRIED = 20
 LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
@@ -72,7 +72,7 @@ def _next_step(found: Audit, logs: list[Path], labels: Path | None, folder: Path
     init = f"acon init --model MODEL --context-budget {found.context_budget}"
     commands = [command("collect", labels), "acon optimize"]
     reason = "tune a guideline that keeps what these runs need."
-    return NextStep(reason, commands if Workspace.find(folder) else [init, *commands])
+    return NextStep(reason, commands if Folder.find(folder) else [init, *commands])
 
 
 def _likely_labels(found: Audit) -> Path | None:

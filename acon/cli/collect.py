@@ -25,8 +25,8 @@ from acon.report.progress import describe_spend, spend_json
 from acon.report.terminal import note, print_json, say
 from acon.report.versions import counted
 from acon.rollout.agents import AgentSpec, Task
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 ERRORS_SHOWN = 5
 NO_REPLAY = (
@@ -101,7 +101,7 @@ def collect(
 
 
 def _from_logs(
-    workspace: Workspace, team: Team, compressors: Compressors, reading: Reading, exhaustive: bool
+    workspace: Folder, team: Models, compressors: Compressors, reading: Reading, exhaustive: bool
 ) -> Collected:
     is_first = not workspace.trajectories.path.exists()
     found = collect_logs(reading, workspace, compressors, team, exhaustive=exhaustive)
@@ -114,8 +114,8 @@ def _from_logs(
 
 
 def _from_agent(
-    workspace: Workspace,
-    team: Team,
+    workspace: Folder,
+    team: Models,
     compressors: Compressors,
     agent: AgentSpec,
     tasks: list[Task],
@@ -126,7 +126,7 @@ def _from_agent(
         return collect_live(live, workspace, exhaustive=exhaustive)
 
 
-def _again(workspace: Workspace, team: Team, compressors: Compressors, exhaustive: bool) -> Collected:
+def _again(workspace: Folder, team: Models, compressors: Compressors, exhaustive: bool) -> Collected:
     found = collect_logs((), workspace, compressors, team, exhaustive=exhaustive)
     if setup := recall_setup(workspace):
         found.add(_from_agent(workspace, team, compressors, *setup, exhaustive))
@@ -135,7 +135,7 @@ def _again(workspace: Workspace, team: Team, compressors: Compressors, exhaustiv
     return found
 
 
-def _report(found: Collected, team: Team, budget: int, as_json: bool) -> None:
+def _report(found: Collected, team: Models, budget: int, as_json: bool) -> None:
     counts = {
         "trajectories": len(found.trajectories),
         "boundaries": found.boundaries,

@@ -7,7 +7,7 @@ import typer
 
 from acon.errors import AconError
 from acon.playbook.versions import Versions
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 def version_names(context: typer.Context) -> list[str]:
@@ -24,4 +24,4 @@ def entry_ids(context: typer.Context) -> list[str]:
 
 def _versions(context: typer.Context) -> Versions:
     # While completing, options are parsed but no callback runs, so `context.obj` is not set.
-    return Workspace.open(Path(context.find_root().params.get("directory") or ".")).versions
+    return Folder.open(Path(context.find_root().params.get("directory") or ".")).versions

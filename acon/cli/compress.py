@@ -22,7 +22,7 @@ from acon.models.settings import ModelSettings
 from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.report.terminal import note, print_json
 from acon.trajectory.messages import Message, ToolSchema
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 REPORTED = ("status", "reason", "tokens_before", "tokens_after", "note", "guideline", "messages")
 REMEDIES = {"failed": "Check the model, or use --strategy mask", "over_budget": "Raise --context-budget"}
@@ -60,7 +60,7 @@ def compress(
       acon compress run.json --context-budget 8000 --model openai/gpt-4.1-mini
       acon compress run.json --context-budget 8000 --strategy mask --json
     """
-    workspace = Workspace.find(context.obj)
+    workspace = Folder.find(context.obj)
     config = workspace.config if workspace else None
     if not (budget := context_budget or (config and config.context_budget)):
         raise AconError("Give the most tokens that the request may hold, such as --context-budget 8000.")

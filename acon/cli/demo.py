@@ -17,7 +17,7 @@ from acon.files import validate
 from acon.models.model import Model
 from acon.models.settings import ModelSettings
 from acon.report.terminal import say, styled
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TASKS = 24
@@ -67,7 +67,7 @@ def demo(
             tasks.write_all(make_tasks(seed, TASKS))
         _run("collect", "--tasks", TASKS_FILE, "--agent", "acon.demo.courier:agent")
         _run("optimize")
-        _show_results(Workspace(Path()))
+        _show_results(Folder(Path()))
     say(f"\nThe workspace is in {directory}, and the guideline to ship is {directory / 'guideline.md'}.")
     if model == TINY_MODEL:
         say(TINY_CAVEAT)
@@ -76,9 +76,9 @@ def demo(
 def _check_model(settings: ModelSettings) -> None:
     """Before anything is written, so that the same command works once the fault is put right."""
     if settings.is_local:
-        from acon.models import local
+        from acon.models.local import engine
 
-        local.fingerprint(settings.model)
+        engine.fingerprint(settings.model)
     else:
         Model(settings).complete([{"role": "user", "content": "Say OK."}])
 
@@ -88,7 +88,7 @@ def _unused_name(parent: Path) -> Path:
     return next(name for name in names if not (parent / name).exists())
 
 
-def _show_results(workspace: Workspace) -> None:
+def _show_results(workspace: Folder) -> None:
     for feedback in workspace.versions.all()[-1].feedback[:1]:
         _run("pairs", feedback.pairs[0])
         say(f"\nThe reflector's feedback\n  Lost: {feedback.lost}\n  Lesson: {feedback.lesson}")

@@ -17,7 +17,7 @@ from acon.report.versions import counted, describe_measurement
 from acon.ship.delivery import check_replaceable, write_export
 from acon.ship.targets import Target, find_target, targets
 from acon.ship.writers import check_fits, export_text
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 DATASET = "dataset"
 CHOICES = [*targets(), DATASET]
@@ -91,7 +91,7 @@ def _standing(version: Version, target: Target, versions: Versions) -> Iterator[
         yield f"{newest} is newer, but is not current. `acon diff` shows it."
 
 
-def _export_dataset(workspace: Workspace, version: Version, output: Path | None) -> None:
+def _export_dataset(workspace: Folder, version: Version, output: Path | None) -> None:
     from acon.ship.dataset import build_dataset
 
     dataset = build_dataset(workspace, version.playbook)

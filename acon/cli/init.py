@@ -9,7 +9,7 @@ from acon.cli.options import ApiBase
 from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.report.terminal import say
 from acon.workspace.config import DEFAULT_CONTEXT_BUDGET
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 def init(
@@ -35,9 +35,9 @@ def init(
     playbook, holds = None, "the playbook that was already here"
     if guideline:
         playbook, holds = read_guideline(guideline, locked=True), str(guideline)
-    elif not Workspace(context.obj).versions.pointer.exists():
+    elif not Folder(context.obj).versions.pointer.exists():
         playbook, holds = read_guideline(STARTER), "the starter playbook"
     settings = {"model": model, "api_base": api_base, "context_budget": context_budget}
-    workspace = Workspace.create(context.obj, {k: v for k, v in settings.items() if v is not None}, playbook)
+    workspace = Folder.create(context.obj, {k: v for k, v in settings.items() if v is not None}, playbook)
     say(f"Made a workspace in {workspace.root.resolve()}. {workspace.versions.current_name()} holds {holds}.")
     say("Next: acon collect LOG...")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from acon.cli.completion import version_names
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 VersionName = Annotated[
@@ -27,5 +27,5 @@ MaxCost = Annotated[float | None, typer.Option(min=0, metavar="USD", help="Spend
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate the spend, and call no model.")]
 
 
-def open_workspace(context: typer.Context) -> Workspace:
-    return Workspace.open(context.obj)
+def open_workspace(context: typer.Context) -> Folder:
+    return Folder.open(context.obj)

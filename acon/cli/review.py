@@ -22,7 +22,7 @@ from acon.playbook.provenance import events
 from acon.playbook.versions import Version
 from acon.report import comparison, provenance
 from acon.report.terminal import note, print_json, say
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 Many = list[str] | None
 
@@ -104,7 +104,7 @@ def edit(
     _save(workspace, base, revise.with_locks(playbook, locks), reason, promote, as_json)
 
 
-def _exported_from(workspace: Workspace, text: str) -> str | None:
+def _exported_from(workspace: Folder, text: str) -> str | None:
     """An old export is an edit of its own version. Against the current one it would undo all since."""
     header = HEADER.match(text)
     if header and header[2] in workspace.versions.names():
@@ -130,7 +130,7 @@ def _deltas(playbook: Playbook, add: Many, section: str, reword: Many, remove: M
     return deltas
 
 
-def _edit_draft(workspace: Workspace, base: Version, reason: str, promote: bool, as_json: bool) -> None:
+def _edit_draft(workspace: Folder, base: Version, reason: str, promote: bool, as_json: bool) -> None:
     """The draft stays on disk until it is a version, and the next `acon edit` takes it up again."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not sys.stdin.isatty():
@@ -154,9 +154,7 @@ def _edit_draft(workspace: Workspace, base: Version, reason: str, promote: bool,
     draft.unlink()
 
 
-def _save(
-    workspace: Workspace, base: Version, new: Playbook, reason: str, promote: bool, as_json: bool
-) -> None:
+def _save(workspace: Folder, base: Version, new: Playbook, reason: str, promote: bool, as_json: bool) -> None:
     if not new.entries:
         raise AconError("That would leave the playbook with no entries.")
     versions, version = workspace.versions, base

@@ -9,11 +9,11 @@ from acon.evidence.levels import Compressors
 from acon.models.meter import RESUME, LimitReachedError, Limits
 from acon.report.progress import showing_progress
 from acon.ship.targets import runs_code
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 
-def limits_of(workspace: Workspace, calls: int | None, tokens: int | None, cost: float | None) -> Limits:
+def limits_of(workspace: Folder, calls: int | None, tokens: int | None, cost: float | None) -> Limits:
     """The command line's limits, or else those of acon.toml."""
     usual = workspace.config.optimize
     return Limits(
@@ -24,11 +24,11 @@ def limits_of(workspace: Workspace, calls: int | None, tokens: int | None, cost:
 
 
 @contextmanager
-def working(workspace: Workspace, limits: Limits | None = None) -> Iterator[tuple[Team, Compressors]]:
+def working(workspace: Folder, limits: Limits | None = None) -> Iterator[tuple[Models, Compressors]]:
     config = workspace.config
     prompt_only = not runs_code(config.target)
     with workspace.writing():
-        team = Team.of(workspace, limits)
+        team = Models.of(workspace, limits)
         try:
             with showing_progress(team.meter):
                 yield team, Compressors(team.compressor, config.context_budget, config.compress, prompt_only)

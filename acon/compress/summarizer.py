@@ -20,8 +20,6 @@ from acon.trajectory.tokens import count_request, count_text
 
 ATTEMPTS = 2
 HALVINGS = 12
-USUAL_WINDOW = 128_000
-LOCAL_WINDOW = 8192
 REPLY_TOKENS = 4096
 """Leaves room to reason, and every provider allows it."""
 WORDS_PER_TOKEN = 0.6
@@ -85,8 +83,7 @@ class Summarizer:
     def fold(self, brief: Brief, turns: Sequence[str], earlier: str = "") -> str:
         """One summary of `earlier` and `turns`, in as many calls as the model's window demands."""
         assert self.model
-        settings = self.model.settings
-        window = settings.window or (LOCAL_WINDOW if settings.is_local else USUAL_WINDOW)
+        window = self.model.settings.context_window
         if brief.limit > window // 6:
             brief = Brief(brief.prompt, brief.guideline, window // 12, window // 6, brief.goal)
         params = self._params(brief, window)
@@ -133,7 +130,8 @@ class Summarizer:
             if self.cancelled.is_set():
                 raise ModelError("the call was cancelled")
             sample = f"{self.sample}/{attempt}" if attempt else self.sample
-            self.replies.append(self.model.complete(request, sample=sample, **params))
+            expect = {"opening": OPENINGS[brief.prompt], "words": brief.words}
+            self.replies.append(self.model.complete(request, sample=sample, expect=expect, **params))
             try:
                 text = _accepted(self.replies[-1])
             except BadReplyError as error:
@@ -153,17 +151,13 @@ class Summarizer:
     def _params(self, brief: Brief, window: int) -> dict[str, Any]:
         assert self.model
         settings = self.model.settings
-        if settings.is_local:
-            return {"prose": {"opening": OPENINGS[brief.prompt], "words": brief.words}}
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
         return {"max_tokens": min(max(2 * brief.limit, REPLY_TOKENS), window // 3)}
 
 
 def _after_cut_off(params: dict[str, Any]) -> dict[str, Any]:
-    """A local model was most likely caught in a loop. A hosted one may have spent its tokens on reasoning."""
-    if "prose" in params:
-        return {"prose": {**params["prose"], "ran_on": True}}
+    """The model may have spent its tokens on reasoning."""
     most = params.get("max_tokens", 0)
     return {"max_tokens": max(most, 4 * REPLY_TOKENS)} if most >= REPLY_TOKENS else params
 

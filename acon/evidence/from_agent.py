@@ -9,12 +9,12 @@ from acon.evidence.live import Live
 from acon.evidence.split import sides_of
 from acon.evidence.suspects import Suspect, suspects_of
 from acon.parallel import parallel_map
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 REPEATS_IF_STEADY = 5
 
 
-def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) -> Collected:
+def collect_live(live: Live, workspace: Folder, *, exhaustive: bool = False) -> Collected:
     found, sides, workers = Collected(), sides_of(workspace), workspace.config.concurrency
     suspects = _run_both_ways(live, workspace, live.tasks, "0", found)
     doomed = _confirm(Docket(suspects, sides, exhaustive, long_shots=True), live, workers, found)
@@ -30,7 +30,7 @@ def collect_live(live: Live, workspace: Workspace, *, exhaustive: bool = False) 
 
 
 def _run_both_ways(
-    live: Live, workspace: Workspace, tasks: list[str], sample: str, found: Collected
+    live: Live, workspace: Folder, tasks: list[str], sample: str, found: Collected
 ) -> list[Suspect]:
     version = workspace.versions.get()
     runs = parallel_map(

@@ -15,9 +15,9 @@ from acon.evidence.split import sides_of
 from acon.parallel import parallel_stream, tell
 from acon.playbook.versions import Version
 from acon.trajectory.records import Trajectory
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 from acon.workspace.store import Store
-from acon.workspace.team import Team
 
 LABEL = "Compressing at each boundary"
 ENOUGH_PAIRS = 1000
@@ -26,9 +26,9 @@ ENOUGH_PAIRS = 1000
 
 def collect_logs(
     logs: Iterable[Trajectory],
-    workspace: Workspace,
+    workspace: Folder,
     compressors: Compressors,
-    team: Team | None = None,
+    team: Models | None = None,
     *,
     exhaustive: bool = False,
 ) -> Collected:

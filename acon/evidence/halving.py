@@ -33,7 +33,7 @@ class _Boundary:
     def harm(self, settings: Halving) -> float:
         """1 at either threshold."""
         lost = fmean(before.trajectory.succeeded - after.trajectory.succeeded for before, after in self.tries)
-        extra = fmean(after.usage.steps - before.usage.steps for before, after in self.tries)
+        extra = fmean(after.stats.steps - before.stats.steps for before, after in self.tries)
         return max(lost / settings.lost_success, extra / settings.extra_steps)
 
 
@@ -68,7 +68,7 @@ def halving_pairs(
 
 def _pair(boundary: _Boundary, version: str) -> Pair:
     def merit(run: Run) -> tuple[bool, int]:
-        return run.trajectory.succeeded, -run.usage.steps
+        return run.trajectory.succeeded, -run.stats.steps
 
     before, after = zip(*boundary.tries, strict=True)
     best, worst = max(before, key=merit), min(after, key=merit)

@@ -12,8 +12,8 @@ from acon.rollout.agents import AgentSpec, Task
 from acon.rollout.keys import key_names
 from acon.rollout.runner import Runner
 from acon.workspace.config import ROLES
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Ladder:
     compressors: Compressors
 
 
-def build_ladder(workspace: Workspace, team: Team, compressors: Compressors, live: Live | None) -> Ladder:
+def build_ladder(workspace: Folder, team: Models, compressors: Compressors, live: Live | None) -> Ladder:
     cases = cases_by_task(workspace.trajectories, compressors)
     replay = replay_of(workspace, team, compressors)
     stronger: list[Evidence] = [level for level in (replay, live) if level and level.tasks]
     return Ladder([Retention(cases, compressors), *stronger], cases, compressors)
 
 
-def replay_of(workspace: Workspace, team: Team, compressors: Compressors) -> Replay | None:
+def replay_of(workspace: Folder, team: Models, compressors: Compressors) -> Replay | None:
     """Only `[models] agent` says which model wrote the logs. Runs that acon made are better run again."""
     if workspace.config.models.agent is None:
         return None
@@ -38,7 +38,7 @@ def replay_of(workspace: Workspace, team: Team, compressors: Compressors) -> Rep
 
 
 @contextmanager
-def open_ladder(workspace: Workspace, team: Team, compressors: Compressors) -> Iterator[Ladder]:
+def open_ladder(workspace: Folder, team: Models, compressors: Compressors) -> Iterator[Ladder]:
     if setup := recall_setup(workspace):
         with open_live(workspace, team, compressors, *setup) as live:
             yield build_ladder(workspace, team, compressors, live)
@@ -48,7 +48,7 @@ def open_ladder(workspace: Workspace, team: Team, compressors: Compressors) -> I
 
 @contextmanager
 def open_live(
-    workspace: Workspace, team: Team, compressors: Compressors, agent: AgentSpec, tasks: list[Task]
+    workspace: Folder, team: Models, compressors: Compressors, agent: AgentSpec, tasks: list[Task]
 ) -> Iterator[Live]:
     config = workspace.config
     keys = [name for role in ROLES for name in key_names(config.model_for(role))]

@@ -21,7 +21,7 @@ from acon.trajectory.messages import render
 from acon.trajectory.records import Trajectory
 from acon.trajectory.redact import redact
 from acon.trajectory.tokens import count_message, count_request
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 RUNS_FOR_ESTIMATE = 50
 
@@ -42,7 +42,7 @@ def check_storable(agent: AgentSpec) -> None:
         )
 
 
-def remember_setup(workspace: Workspace, agent: AgentSpec, tasks: Path) -> None:
+def remember_setup(workspace: Folder, agent: AgentSpec, tasks: Path) -> None:
     root, path = workspace.root.resolve(), workspace.data / "agent.json"
     earlier = read_record(LiveSetup, path).tasks if path.exists() else ()
     files = [*(name for name in earlier if (root / name).exists()), os.path.relpath(tasks.resolve(), root)]
@@ -50,7 +50,7 @@ def remember_setup(workspace: Workspace, agent: AgentSpec, tasks: Path) -> None:
     write_record(path, LiveSetup(agent=agent, tasks=tuple(dict.fromkeys(files))))
 
 
-def recall_setup(workspace: Workspace) -> tuple[AgentSpec, list[Task]] | None:
+def recall_setup(workspace: Folder) -> tuple[AgentSpec, list[Task]] | None:
     if not (path := workspace.data / "agent.json").exists():
         return None
     setup, root = read_record(LiveSetup, path), workspace.root.resolve()
@@ -89,7 +89,9 @@ class Live:
         run = self.run(playbook, task, str(sample))
         if run.error or run.trajectory.reward is None:
             return None
-        return Outcome(min(max(run.trajectory.reward, 0), 1), run.usage.tokens, run.usage.peak_tokens, run)
+        return Outcome(
+            min(max(run.trajectory.reward, 0), 1), run.stats.usage.tokens, run.stats.peak_tokens, run
+        )
 
     def estimate(self) -> Spend:
         runs = (run for run in self._recorded if run.source == "rollout")

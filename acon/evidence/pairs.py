@@ -14,7 +14,7 @@ from acon.playbook.deltas import Delta
 from acon.playbook.versions import Feedback, Version
 from acon.trajectory.messages import Message, observations, render, text_of
 from acon.trajectory.records import Trajectory
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 from acon.workspace.store import Store
 
 PairEvidence = Literal["retention", "imported", "replay", "live"]
@@ -75,11 +75,11 @@ class Pair(Record):
         )
 
 
-def pair_store(workspace: Workspace) -> Store[Pair]:
+def pair_store(workspace: Folder) -> Store[Pair]:
     return Store(workspace.data / "pairs.jsonl", Pair)
 
 
-def save_pairs(workspace: Workspace, found: Sequence[Pair], examined: set[str]) -> None:
+def save_pairs(workspace: Folder, found: Sequence[Pair], examined: set[str]) -> None:
     """A run that was examined again keeps an old pair only if some version was learned from it."""
     store, cited = pair_store(workspace), cited_by(workspace.versions.all())
     if next(iter(store), None) is None:

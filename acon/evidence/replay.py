@@ -20,7 +20,7 @@ from acon.playbook.versions import Level
 from acon.trajectory.messages import Message
 from acon.trajectory.records import Trajectory
 from acon.trajectory.tokens import count_message
-from acon.workspace.team import Team
+from acon.workspace.models import Models
 
 MAX_STEPS = 3
 MAX_BUDGETS = 6
@@ -59,7 +59,7 @@ class Probed(Case):
 class Replay:
     level: Level = "replay"
 
-    def __init__(self, recorded: Iterable[Trajectory], compressors: Compressors, team: Team) -> None:
+    def __init__(self, recorded: Iterable[Trajectory], compressors: Compressors, team: Models) -> None:
         self.compressors = compressors
         self._team = team
         self._toolbox = Toolbox()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from acon.files import FORMAT, Record, digest, read_record, write_record
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 class Sides(Record):
@@ -16,11 +16,11 @@ class Sides(Record):
         return is_heldout(task) and task not in self.training
 
 
-def sides_of(workspace: Workspace) -> Sides:
+def sides_of(workspace: Folder) -> Sides:
     return read_record(Sides, path) if (path := _path(workspace)).exists() else Sides()
 
 
-def ensure_training(workspace: Workspace, first_paired: Iterable[str]) -> None:
+def ensure_training(workspace: Folder, first_paired: Iterable[str]) -> None:
     """With only a few tasks, all those with pairs may hash to the held-out side, leaving nothing to learn.
 
     Half of them then go to training for good. That is settled once, before any task has been tested on.
@@ -31,7 +31,7 @@ def ensure_training(workspace: Workspace, first_paired: Iterable[str]) -> None:
         write_record(_path(workspace), Sides(training=tuple(tasks[::2])))
 
 
-def _path(workspace: Workspace) -> Path:
+def _path(workspace: Folder) -> Path:
     return workspace.data / "split.json"
 
 

@@ -42,7 +42,7 @@ class Suspect:
     def went_well(self, run: Run) -> bool:
         """Whether `run` is nearer to the full run than to the compressed one, in what set them apart."""
         if self.charge != "failure":
-            own, low, high = (getattr(r.usage, self.charge) for r in (run, self.full, self.compressed))
+            own, low, high = (getattr(r.stats, self.charge) for r in (run, self.full, self.compressed))
             return bool(own <= (low + high) / 2)
         own, low, high = (r.trajectory.reward or 0 for r in (run, self.compressed, self.full))
         return bool(own > (low + (min(high, 1) if high > low else 1)) / 2)
@@ -58,7 +58,7 @@ def suspects_of(full: Run, compressed: Run, version: Version) -> Iterator[Suspec
     # Even if the full run failed too, since that may have been the bad luck.
     if compressed.trajectory.failed:
         yield Suspect(full, compressed, version, "failure")
-    if compressed.usage.repeated_calls > full.usage.repeated_calls:
+    if compressed.stats.repeated_calls > full.stats.repeated_calls:
         yield Suspect(full, compressed, version, "repeated_calls")
-    elif compressed.usage.steps >= full.usage.steps + EXTRA_STEPS:
+    elif compressed.stats.steps >= full.stats.steps + EXTRA_STEPS:
         yield Suspect(full, compressed, version, "steps")

@@ -46,8 +46,14 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     message = {"content": None, **choice.message.model_dump(exclude_none=True)}
     if refusal := (message.pop("provider_specific_fields", None) or {}).get("refusal"):
         message["refusal"] = refusal
+    usage = response.usage
     return Reply(
-        message, choice.finish_reason, response.usage.prompt_tokens, response.usage.completion_tokens
+        message,
+        choice.finish_reason,
+        usage.prompt_tokens,
+        usage.completion_tokens,
+        cache_read=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
+        cache_write=getattr(usage, "cache_creation_input_tokens", None) or 0,
     )
 
 

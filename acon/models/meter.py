@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from acon.errors import AconError
 from acon.models.reply import Reply
+from acon.models.usage import Usage
 
 RESUME = "Run it again: the calls made so far are in the journal and cost nothing."
 
@@ -27,13 +28,19 @@ class Meter:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.calls = 0
-        self.tokens = 0
+        self.usage = Usage()
         self.reused = 0
         """Calls answered by the journal."""
-        self.cost: float | None = 0.0
-        """None once any call had an unknown price."""
         self._held: list[tuple[int, float]] = []
         self._changed = threading.Condition()
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.tokens
+
+    @property
+    def cost(self) -> float | None:
+        return self.usage.cost
 
     @contextmanager
     def reserve(self, tokens: int, cost: float) -> Iterator[None]:
@@ -53,8 +60,7 @@ class Meter:
 
     def charge(self, reply: Reply) -> None:
         with self._changed:
-            self.tokens += reply.tokens
-            self.cost = None if self.cost is None or reply.cost is None else self.cost + reply.cost
+            self.usage += reply.usage
 
     def count_reuse(self) -> None:
         with self._changed:

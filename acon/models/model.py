@@ -15,6 +15,7 @@ from acon.models.masking import FindCredentials, mask, unmask
 from acon.models.meter import Meter
 from acon.models.reply import (
     Backend,
+    Expected,
     ModelSetupError,
     Reply,
     Request,
@@ -54,8 +55,11 @@ class Model:
         self._find_credentials = find_credentials
         self._has_answered = False
 
-    def complete(self, messages: Sequence[Message], *, sample: str = "", **params: Any) -> Reply:
-        """Equal calls with an equal `sample` are paid for once. Another `sample` is a fresh draw."""
+    def complete(
+        self, messages: Sequence[Message], *, sample: str = "", expect: Expected | None = None, **params: Any
+    ) -> Reply:
+        """Call the model. Equal calls with an equal `sample` are paid for once; another is a fresh draw."""
+        params["expect"] = expect if self.settings.is_local else None
         given = {name: value for name, value in params.items() if value is not None}
         request = {**self.settings.params, **given, "messages": list(messages)}
         if self._journal is None:
@@ -92,9 +96,9 @@ class Model:
     def _source(self) -> object:
         """What else decides who answers: a local model's weights, or an endpoint from the environment."""
         if self.settings.is_local:
-            from acon.models import local
+            from acon.models.local import engine
 
-            return local.fingerprint(self.settings.model)
+            return engine.fingerprint(self.settings.model)
         if self._backend or self.settings.api_base:
             return None
         return self.settings.endpoint_variables() or None
@@ -148,9 +152,9 @@ class Model:
         if self._backend:
             return _within_deadline(self._backend, request, self.settings)
         if self.settings.is_local:
-            from acon.models import local, spelled_tools
+            from acon.models.local import engine, json_tool_calls
 
-            return spelled_tools.send(partial(local.send, self.settings), request)
+            return json_tool_calls.send(partial(engine.send, self.settings), request)
         from acon.models import hosted
 
         return _within_deadline(partial(hosted.send, self.settings), request, self.settings)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from acon.errors import AconError
+from acon.models.usage import Usage
 from acon.trajectory.messages import Message, text_of
 
 T = TypeVar("T")
@@ -56,6 +57,14 @@ class Reply:
     completion_tokens: int = 0
     cost: float | None = None
     """US dollars, or None where the price is unknown."""
+    cache_read: int = 0
+    cache_write: int = 0
+    """The parts of `prompt_tokens` that the provider read from its cache, and wrote to it."""
+
+    @property
+    def usage(self) -> Usage:
+        uncached = self.prompt_tokens - self.cache_read - self.cache_write
+        return Usage(uncached, self.cache_read, self.cache_write, self.completion_tokens, self.cost)
 
     @property
     def tokens(self) -> int:
@@ -75,6 +84,12 @@ class Reply:
 
 Request = dict[str, Any]
 """The body of an OpenAI chat completion, without `model`."""
+
+Expected = dict[str, Any]
+"""The kind of reply that a caller expects: `{"json": SCHEMA}`, or prose as `{"words": N, "opening": TEXT}`.
+
+Only local models are held to it. Hosted ones follow the prompt.
+"""
 
 Backend = Callable[[Request], Reply]
 """One attempt at one call."""

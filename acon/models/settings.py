@@ -14,6 +14,8 @@ KEY_PARAM = re.compile(
     r'(?:api.?key|secret_access_key|client_secret|(?:session|azure_ad|access|auth)_token|authorization)": "',
     re.IGNORECASE,
 )
+USUAL_WINDOW = 128_000
+LOCAL_WINDOW = 8192
 SET_BY_ACON = ("model", "api_base", "timeout", "max_retries", "drop_params", "stream")
 
 
@@ -76,6 +78,11 @@ class ModelSettings(Settings):
     @property
     def is_local(self) -> bool:
         return self.provider == "local"
+
+    @property
+    def context_window(self) -> int:
+        """The `window` setting, or else a size that is usual for this kind of model."""
+        return self.window or (LOCAL_WINDOW if self.is_local else USUAL_WINDOW)
 
     def endpoint_variables(self) -> dict[str, str]:
         """The environment variables from which LiteLLM may take this model's endpoint."""

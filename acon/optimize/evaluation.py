@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
+from acon.audit.usage import usage_of
 from acon.errors import AconError
-from acon.evidence.audit_usage import usage_of
 from acon.evidence.ladder import Ladder
 from acon.evidence.levels import Outcome
 from acon.evidence.live import Live
@@ -24,8 +24,8 @@ from acon.playbook.versions import Level
 from acon.trajectory.records import is_success
 from acon.trajectory.redact import redact
 from acon.trajectory.values import scalar_text
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 FALSE_ALARM = 0.05
 """The chance of calling any row worse when none is. So too for better."""
@@ -54,7 +54,7 @@ class Request:
 
 
 class Evaluator:
-    def __init__(self, workspace: Workspace, team: Team, ladder: Ladder, request: Request) -> None:
+    def __init__(self, workspace: Folder, team: Models, ladder: Ladder, request: Request) -> None:
         self._workspace, self._ladder, self._request = workspace, ladder, request
         levels = [level for level in ladder.levels if level.tasks and request.level in (None, level.level)]
         if not levels:
@@ -128,11 +128,11 @@ class Evaluator:
                 "peak_tokens": fmean(outcome.peak_tokens for outcome in outcomes),
                 "tokens": fmean(outcome.tokens for outcome in outcomes),
             }
-        if usages := [outcome.run.usage for outcome in outcomes if outcome.run]:
+        if usages := [outcome.run.stats for outcome in outcomes if outcome.run]:
             whole = [all(is_success(o.score) for o in some) for some in by_task if len(some) == self.repeats]
             figures["pass_k"] = fmean(whole) if whole else None
             for figure in ("steps", "repeated_calls", "dependency", "cost"):
-                values = [getattr(usage, figure) for usage in usages]
+                values = [getattr(usage.usage if figure == "cost" else usage, figure) for usage in usages]
                 figures[figure] = None if None in values else fmean(values)
         if name != self._request.reference:
             figures |= self._against_reference(playbook, tasks, alpha)

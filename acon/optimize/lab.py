@@ -17,7 +17,7 @@ from acon.playbook.deltas import Delta, apply_all
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Feedback
 from acon.rollout.runner import Run
-from acon.workspace.team import Team
+from acon.workspace.models import Models
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,7 +37,7 @@ class Lab:
     cases: list[Case]
     ladder: list[Trials]
     """Each level of evidence that is available, cheapest first."""
-    team: Team
+    team: Models
     compressors: Compressors
     guard: Guard
     runs: int

@@ -6,7 +6,7 @@ from typing import Self
 from acon.evidence.levels import Spend
 from acon.evidence.trials import Trials
 from acon.models.meter import Limits
-from acon.workspace.team import Team
+from acon.workspace.models import Models
 
 SEARCH_SHARE = 0.4
 GATE_TASKS = 20
@@ -24,7 +24,7 @@ class Plan:
     token_price: float | None
 
     @classmethod
-    def within(cls, limits: Limits, runs: int, trials: Trials, team: Team) -> Self:
+    def within(cls, limits: Limits, runs: int, trials: Trials, team: Models) -> Self:
         """Made from estimates alone, so that a command that is run again makes the same plan."""
         per_run = trials.evidence.estimate()
         model = team.agent if trials.is_noisy else team.compressor

@@ -19,8 +19,8 @@ from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Measurement, Version
 from acon.trajectory.messages import actions_of
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 MAX_PROBLEMS_SHOWN = 8
 DRAFT = "a draft from "
@@ -37,7 +37,7 @@ class Optimized:
 
 
 class Optimizer:
-    def __init__(self, workspace: Workspace, team: Team, ladder: Ladder) -> None:
+    def __init__(self, workspace: Folder, team: Models, ladder: Ladder) -> None:
         self._workspace, self._team, self._ladder = workspace, team, ladder
         config, versions = workspace.config, workspace.versions.all()
         self.parent = workspace.versions.get()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from acon.files import FORMAT, Record
 from acon.playbook.versions import Level
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 Split = Literal["heldout", "training", "all"]
 FULL_CONTEXT = "full context"
@@ -74,5 +74,5 @@ class Evaluation(Record):
         return [row for row in rows if row[0].standing == "worse" and row[0].name not in baselines]
 
 
-def evaluation_path(workspace: Workspace) -> Path:
+def evaluation_path(workspace: Folder) -> Path:
     return workspace.data / "eval.json"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import typer
 
-from acon.evidence.audit_records import Audit, RealCompaction
+from acon.audit.records import Audit, RealCompaction
 from acon.report import audit_words as words
 from acon.report.terminal import say, styled
 

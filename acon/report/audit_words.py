@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from acon.evidence.audit_records import Audit, Curve, RealCompaction
-from acon.evidence.audit_usage import UNMASKED_REPLIES
+from acon.audit.records import Audit, Curve, RealCompaction
+from acon.audit.usage import UNMASKED_REPLIES
 from acon.report.versions import counted
 
 MAX_TASK_CHARS = 11

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from acon.evidence.audit_usage import usage_of
+from acon.audit.usage import usage_of
 from acon.evidence.pairs import Pair, pair_store
 from acon.files import read_record
 from acon.optimize.scores import Evaluation, evaluation_path
@@ -13,7 +13,7 @@ from acon.playbook.versions import MEASURES, Feedback, Version
 from acon.report import charts, evaluation, pairs, versions
 from acon.report.comparison import Comparison
 from acon.report.html import render_page
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 PAIRS_SHOWN = 3
 
@@ -35,7 +35,7 @@ class Results:
     evaluation: Evaluation | None
 
     @classmethod
-    def of(cls, workspace: Workspace, name: str | None) -> Self:
+    def of(cls, workspace: Folder, name: str | None) -> Self:
         version, history = workspace.versions.get(name), workspace.versions.all()
         stored = {pair.id: pair for pair in pair_store(workspace)}
         entries = []
@@ -67,7 +67,7 @@ class Results:
         }
 
 
-def report_page(results: Results, workspace: Workspace) -> str:
+def report_page(results: Results, workspace: Folder) -> str:
     found = results.evaluation
     budget = found.context_budget if found else workspace.config.context_budget
     task, sizes = (found.example_task, found.example) if found else _longest_run(workspace)
@@ -87,7 +87,7 @@ def report_page(results: Results, workspace: Workspace) -> str:
     )
 
 
-def _longest_run(workspace: Workspace) -> tuple[str, dict[str, list[int]]]:
+def _longest_run(workspace: Folder) -> tuple[str, dict[str, list[int]]]:
     if not (run := max(workspace.trajectories, key=lambda run: len(run.messages), default=None)):
         return "", {}
     return run.task, {"as recorded": usage_of(run, []).requests}

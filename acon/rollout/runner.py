@@ -15,7 +15,7 @@ from acon.rollout.recorder import Recorder
 from acon.rollout.retrace import STRAYED
 from acon.rollout.runs import Fork, Run
 from acon.rollout.settings import RolloutSettings
-from acon.rollout.usage import usage_of
+from acon.rollout.stats import stats_of
 from acon.rollout.worker import as_reward, describe
 from acon.trajectory.records import Trajectory
 from acon.trajectory.redact import redact, redact_trajectory
@@ -83,7 +83,7 @@ class Runner:
         origin = [sample, compressor is None, fork and (fork.boundary, fork.with_summary)]
         trajectory = redact_trajectory(_trajectory(task, main, None if failure else reward, origin))
         error = redact(str(failure)) if failure else None
-        return Run(trajectory, error, usage_of(main, steps), recorder.arrived, steps)
+        return Run(trajectory, error, stats_of(main, steps), recorder.arrived, steps)
 
     def _play(self, task: Task, recorder: Recorder) -> float | None:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from acon.rollout.conversations import Step
-from acon.rollout.usage import Usage
+from acon.rollout.stats import RunStats
 from acon.trajectory.records import Trajectory
 
 
@@ -14,7 +14,7 @@ class Run:
     """The main conversation, without credentials. It has no reward if there was an error."""
     error: str | None = None
     """Why the run says nothing about its task. An error is never a failed task."""
-    usage: Usage = field(default_factory=Usage)
+    stats: RunStats = field(default_factory=RunStats)
     retraced: bool = True
     """False for a fork whose agent did not reach the boundary as recorded. It has an error too."""
     steps: Sequence[Step] = field(default=(), repr=False, compare=False)

@@ -18,7 +18,7 @@ from acon.trajectory.messages import Message
 from acon.trajectory.records import Trajectory
 from acon.trajectory.tokens import count_request
 from acon.workspace.config import Config
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 class Dataset(NamedTuple):
@@ -27,7 +27,7 @@ class Dataset(NamedTuple):
     """Compactions, by the reason."""
 
 
-def build_dataset(workspace: Workspace, playbook: Playbook) -> Dataset:
+def build_dataset(workspace: Folder, playbook: Playbook) -> Dataset:
     dataset, sides = Dataset([], Counter()), sides_of(workspace)
     for run in workspace.trajectories:
         if not run.compactions:

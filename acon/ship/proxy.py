@@ -20,7 +20,7 @@ from acon.rollout.recorder import check_strategy
 from acon.ship.recording import Recording
 from acon.ship.upstream import Upstream
 from acon.trajectory.messages import Message
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 KEY_VARIABLE = "ACON_SERVE_KEY"
 MAX_BYTES_IN_FLIGHT = 256_000_000
@@ -37,7 +37,7 @@ class Served(NamedTuple):
 class Proxy(Endpoint):
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: Folder,
         *,
         host: str,
         port: int,

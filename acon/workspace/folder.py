@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 CONFIG = "acon.toml"
 
 
-class Workspace:
+class Folder:
     """Its parts are imported on first use, since `log`, `show` and `diff` need only the versions."""
 
     def __init__(self, root: Path) -> None:

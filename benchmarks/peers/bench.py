@@ -24,8 +24,8 @@ from acon.rollout.agents import Agent, Task
 from acon.rollout.runner import Runner
 from acon.trajectory.records import Trajectory
 from acon.workspace.config import ROLES
-from acon.workspace.folder import Workspace
-from acon.workspace.team import Team
+from acon.workspace.folder import Folder
+from acon.workspace.models import Models
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Bench:
     def __init__(self, problem: Problem, folder: Path, budget: float, prompt_only: bool) -> None:
         self.problem = problem
         # One call at a time, so that a seed always gives the same result.
-        self.workspace = Workspace.create(
+        self.workspace = Folder.create(
             folder, {"concurrency": 1, **problem.settings}, read_guideline(STARTER)
         )
         self.workspace.trajectories.put(problem.logs)
@@ -95,7 +95,7 @@ class Bench:
         models = (
             Direct(config.model_for(r), journal=self.ledger, meter=meter, backend=backend) for r in ROLES
         )
-        self.team = Team(**dict(zip(ROLES, models, strict=True)), meter=meter)
+        self.team = Models(**dict(zip(ROLES, models, strict=True)), meter=meter)
         self.compressors = Compressors(
             self.team.compressor, config.context_budget, config.compress, prompt_only
         )

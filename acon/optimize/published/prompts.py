@@ -7,7 +7,6 @@ from typing import Any
 
 import dspy
 
-from acon.compress.summarizer import LOCAL_WINDOW, USUAL_WINDOW
 from acon.evidence.pairs import clip
 from acon.files import read_text
 from acon.models.model import Model
@@ -80,5 +79,5 @@ def answer(signature: Any, model: Model, sample: str, **inputs: str) -> Any:
 
 def fitted(texts: Sequence[str], model: Model) -> str:
     """Whole runs, unless they are too long for the model to read."""
-    window = model.settings.window or (LOCAL_WINDOW if model.settings.is_local else USUAL_WINDOW)
+    window = model.settings.context_window
     return "\n\n".join(clip(text, int(window * CHARS_PER_WINDOW_TOKEN / len(texts))) for text in texts)

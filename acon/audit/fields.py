@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from acon.evidence.audit_usage import Usage
+from acon.audit.usage import Usage
 from acon.evidence.matching import holds
 from acon.evidence.uses import MAX_VALUE_CHARS
 from acon.trajectory.messages import Message, Observation, parse_json, render

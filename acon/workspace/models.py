@@ -10,11 +10,11 @@ from acon.models.meter import Limits, Meter
 from acon.models.model import Model
 from acon.trajectory.credentials import find_credentials
 from acon.workspace.config import ROLES
-from acon.workspace.folder import Workspace
+from acon.workspace.folder import Folder
 
 
 @dataclass(frozen=True)
-class Team:
+class Models:
     agent: Model
     compressor: Model
     reflector: Model
@@ -22,7 +22,7 @@ class Team:
     meter: Meter
 
     @classmethod
-    def of(cls, workspace: Workspace, limits: Limits | None = None) -> Self:
+    def of(cls, workspace: Folder, limits: Limits | None = None) -> Self:
         config, meter = workspace.config, Meter(limits)
         model = partial(
             Model,

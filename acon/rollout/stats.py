@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from acon.models.usage import Usage
 from acon.rollout.conversations import Step
 from acon.trajectory.messages import SYSTEM_ROLES, actions_of
 from acon.trajectory.tokens import count_message
 
 
 @dataclass(frozen=True)
-class Usage:
+class RunStats:
     """Replies from the journal or a recording count too: this is what the run would cost by itself."""
 
     steps: int = 0
@@ -21,17 +22,15 @@ class Usage:
     """The largest context, without the system prompt and tool schemas."""
     dependency: float = 0
     """ACON's measure of attention: the sum over steps of (input + 2 * output) * output / 2."""
-    agent_tokens: int = 0
-    compressor_tokens: int = 0
-    cost: float | None = 0
-    """US dollars, or None where a price is unknown."""
+    agent: Usage = field(default_factory=Usage)
+    compressor: Usage = field(default_factory=Usage)
 
     @property
-    def tokens(self) -> int:
-        return self.agent_tokens + self.compressor_tokens
+    def usage(self) -> Usage:
+        return self.agent + self.compressor
 
 
-def usage_of(main: Sequence[Step], steps: Sequence[Step]) -> Usage:
+def stats_of(main: Sequence[Step], steps: Sequence[Step]) -> RunStats:
     """Side conversations add to tokens and cost only."""
     distinct = {id(message): message for step in main for message in step.context}
     sizes = {key: count_message(m) for key, m in distinct.items() if m.get("role") not in SYSTEM_ROLES}
@@ -42,15 +41,11 @@ def usage_of(main: Sequence[Step], steps: Sequence[Step]) -> Usage:
         for step in main
         for call in actions_of(step.reply.message)
     ]
-    answers = [step.reply for step in steps]
-    summaries = [reply for step in steps for reply in step.compressor_replies]
-    costs = [reply.cost for reply in answers + summaries]
-    return Usage(
+    return RunStats(
         steps=len(main),
         repeated_calls=len(actions) - len(set(actions)),
         peak_tokens=max(inputs, default=0),
         dependency=sum((read + 2 * wrote) * wrote / 2 for read, wrote in zip(inputs, outputs, strict=True)),
-        agent_tokens=sum(reply.tokens for reply in answers),
-        compressor_tokens=sum(reply.tokens for reply in summaries),
-        cost=None if None in costs else sum(filter(None, costs)),
+        agent=sum((step.reply.usage for step in steps), Usage()),
+        compressor=sum((reply.usage for step in steps for reply in step.compressor_replies), Usage()),
     )

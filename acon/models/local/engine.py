@@ -1,15 +1,14 @@
 """`local/` models, run in this process by llama.cpp."""
 
-import json
 import os
 import secrets
 import threading
 from functools import cache
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from acon.files import digest
+from acon.models.local import constraints
 from acon.models.reply import ContextOverflowError, ModelError, ModelSetupError, Reply, Request
 from acon.models.settings import ModelSettings
 
@@ -17,19 +16,15 @@ try:
     import huggingface_hub
     import xllamacpp
 
-    from acon.models.convert import convert
+    from acon.models.local.convert import convert
 except ImportError:
     raise ModelSetupError(
         "local/ models need the `local` extra: run `pip install '.[local]'` in acon's folder."
     ) from None
 
-DEFAULT_WINDOW = 8192
 DEFAULT_REPLY_TOKENS = 1024
 PROMPT_CACHE_MIB = 1024
-SMALL_MODEL_BYTES = 2_000_000_000
-SENTENCE_WORDS = 16
-MOST_SENTENCES = 6
-SENTENCES = Template(Path(__file__).with_name("sentences.gbnf").read_text(encoding="utf-8"))
+TINY_MODEL_BYTES = 2_000_000_000
 CHECKPOINT = ["*.json", "*.jinja", "*.safetensors"]
 
 # Parallel requests are no faster on a CPU, and taking turns lets each reuse the last one's prefix.
@@ -43,11 +38,26 @@ def fingerprint(model: str) -> str:
 
 
 def send(settings: ModelSettings, request: Request) -> Reply:
-    body = {"max_tokens": DEFAULT_REPLY_TOKENS, "t_max_predict_ms": int(settings.timeout * 1000)}
+    """Answer a request, held to its `expect` if it has one."""
+    body = {name: value for name, value in request.items() if name != "expect"}
+    expect = request.get("expect", {})
     with _turn:
-        body |= _prose(settings.model, **request["prose"]) if "prose" in request else {}
-        body |= {name: value for name, value in request.items() if name != "prose"}
-        answer = _server(settings.model, settings.window or DEFAULT_WINDOW).handle_chat_completions(body)
+        is_tiny = _gguf(_weights(settings.model)).stat().st_size <= TINY_MODEL_BYTES
+    if "json" in expect:
+        return _complete(settings, body | constraints.as_json(expect["json"], is_tiny=is_tiny))
+    if "words" not in expect or not is_tiny:
+        return _complete(settings, body)
+    for sentences in constraints.sentence_counts(expect["words"]):
+        reply = _complete(settings, body | constraints.as_sentences(expect["opening"], sentences))
+        if reply.finish != "length":
+            break
+    return reply
+
+
+def _complete(settings: ModelSettings, request: Request) -> Reply:
+    body = {"max_tokens": DEFAULT_REPLY_TOKENS, "t_max_predict_ms": int(settings.timeout * 1000), **request}
+    with _turn:
+        answer = _server(settings.model, settings.context_window).handle_chat_completions(body)
     if "choices" not in answer:
         error = answer.get("error", answer)
         kind = ContextOverflowError if error.get("type") == "exceed_context_size_error" else ModelError
@@ -56,28 +66,6 @@ def send(settings: ModelSettings, request: Request) -> Reply:
     return Reply(
         choice["message"], choice["finish_reason"], usage["prompt_tokens"], usage["completion_tokens"]
     )
-
-
-def _prose(model: str, opening: str, words: int, ran_on: bool = False) -> Request:
-    """For a request that asks for about that many `words` of prose, which could begin with `opening`.
-
-    Left free, a small model copies its input or loops until it is cut off, so it is held to a few whole
-    sentences, and to one if it `ran_on` all the same. A larger one is left free, with room to reason.
-    """
-    if _gguf(_weights(model)).stat().st_size > SMALL_MODEL_BYTES:
-        return {"max_tokens": 4 * words + DEFAULT_REPLY_TOKENS}
-    sentences = min(max(2, round(words / SENTENCE_WORDS)), MOST_SENTENCES)
-    more = 0 if ran_on else sentences - 1
-    return {
-        "grammar": SENTENCES.substitute(opening=json.dumps(opening), least=min(more, 1), more=more),
-        "max_tokens": 100 * sentences,
-        "temperature": 0.2,
-        # Penalizes a phrase that it has just written, but not an id, whose digits break the match.
-        "dry_multiplier": 1.5,
-        "dry_allowed_length": 3,
-        "dry_penalty_last_n": 128,
-        "dry_sequence_breakers": list("\n_0123456789"),
-    }
 
 
 @cache

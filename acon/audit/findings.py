@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, takewhile, zip_longest
 from statistics import median_high, median_low
 
-from acon.compress.boundaries import boundaries
-from acon.evidence.audit_fields import FieldUse
-from acon.evidence.audit_records import (
+from acon.audit.fields import FieldUse
+from acon.audit.records import (
     Audit,
     Curve,
     Needed,
@@ -19,7 +18,8 @@ from acon.evidence.audit_records import (
     Skipped,
     Unused,
 )
-from acon.evidence.audit_usage import Usage, usage_of
+from acon.audit.usage import Usage, usage_of
+from acon.compress.boundaries import boundaries
 from acon.evidence.needs import NeedFinder, lost_needs
 from acon.evidence.repeats import find_repeats
 from acon.logs.read import Reading

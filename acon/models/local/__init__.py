@@ -1,0 +1,1 @@
+"""Models that run in this process, and all that is special to tiny ones."""

@@ -1,0 +1,29 @@
+"""What model calls used."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens by how they are billed, and their cost. Usages add up with `+`."""
+
+    input: int = 0
+    """Tokens read that were neither served from the provider's cache nor written to it."""
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cost: float | None = 0.0
+    """US dollars, or None where any price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
