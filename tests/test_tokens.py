@@ -1,12 +1,17 @@
 import argparse
+import base64
 import inspect
 import json
+import random
+import subprocess
+import sys
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 from pydoc_data.topics import topics
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acon.trajectory.tokens import MEDIA_TOKENS, count_message, count_request, count_text
@@ -32,29 +37,99 @@ SAMPLES = {
         "Ελέγξτε πρώτα το εισιτήριο που έκλεισα τον περασμένο μήνα και αλλάξτε το για την Παρασκευή. "
         "Η δοκιμή απέτυχε επειδή έληξε η σύνδεση με τη βάση δεδομένων."
     ),
+    "Amharic": "ሰላም፣ ትዕዛዜ መቼ ይደርሳል? " * 50,
+    "a gene sequence": "\n".join("".join(random.Random(n).choices("ACGT", k=60)) for n in range(300)),
+    "a grid of digits": json.dumps([random.Random(n).choices(range(10), k=60) for n in range(60)]),
+    "special tokens": "It ends at <|endoftext|> or <|endofprompt|>, doesn't it?",
     "JSON": json.dumps(ROWS),
     "indented JSON": json.dumps(ROWS, indent=2),
     "code": inspect.getsource(argparse.HelpFormatter),
 }
 
 
-@pytest.mark.parametrize("kind", SAMPLES)
-def test_the_count_is_within_15_percent_of_a_real_tokenizer(monkeypatch, kind):
+@pytest.fixture(scope="module")
+def real():
+    """tiktoken's own `o200k_base`, which also checks the bundled vocabulary against its published hash."""
     import tiktoken
 
     bundled = Path(find_spec("litellm").origin).parent / "litellm_core_utils" / "tokenizers"
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(bundled))
-    real = len(tiktoken.get_encoding("o200k_base").encode(SAMPLES[kind]))
-    assert count_text(SAMPLES[kind]) == pytest.approx(real, rel=0.15)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIKTOKEN_CACHE_DIR", str(bundled))
+        encoding = tiktoken.get_encoding("o200k_base")
+    return lambda text: len(encoding.encode_ordinary(text))
 
 
-def test_letters_that_run_on_are_not_one_word():
-    assert count_text("ACGT" * 1000) > 1000
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_the_count_is_that_of_o200k_base(real, kind):
+    assert count_text(SAMPLES[kind]) == pytest.approx(real(SAMPLES[kind]), rel=0.01)
 
 
-@given(st.text(st.characters(), max_size=20), st.text(st.characters(), max_size=20))
-def test_joined_text_counts_between_its_longer_part_and_the_sum(first, second):
-    assert count_text(first) <= count_text(first + second) <= count_text(first) + count_text(second) + 1
+@settings(derandomize=True, deadline=None)
+@given(text=st.text(st.characters(), max_size=40), repeats=st.sampled_from([1, 1000]))
+def test_any_text_counts_within_a_few_percent(real, text, repeats):
+    assert count_text(text * repeats) == pytest.approx(real(text * repeats), rel=0.05)
+
+
+@pytest.mark.parametrize("character", " \na=中\ud800")
+def test_megabytes_of_one_character_are_counted(real, character):
+    assert count_text(character * 3_000_000) == pytest.approx(100 * real(character * 30_000), rel=0.02)
+
+
+def test_counting_imports_no_litellm_and_importing_loads_no_tokenizer():
+    code = """import sys
+from acon import Compressor
+assert "tiktoken" not in sys.modules
+Compressor.load(context_budget=8000, strategy="window").compress([{"role": "user", "content": "Hello."}])
+assert "litellm" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[1])
+
+
+THOUGHT = prose(300)
+DETAILS = [{"type": "reasoning.text", "text": THOUGHT, "signature": IMAGE, "format": "v1", "index": 0}]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"reasoning_content": THOUGHT},
+        {"reasoning": THOUGHT},
+        {"reasoning": None, "reasoning_details": [*DETAILS, {"type": "reasoning.encrypted", "data": IMAGE}]},
+        {"reasoning": THOUGHT, "reasoning_details": DETAILS},
+        {"thinking_blocks": [{"type": "thinking", "thinking": THOUGHT, "signature": IMAGE}]},
+    ],
+)
+def test_reasoning_counts_once_in_whichever_field_and_without_its_signature(fields):
+    assert count_message({"role": "assistant", "content": None, **fields}) == count_message(user(THOUGHT))
+
+
+@pytest.mark.parametrize("field", ["extra_content", "provider_specific_fields"])
+def test_the_signature_of_a_call_is_not_text(field):
+    reply = step("Done.")[0]
+    signed = [{**call, field: {"google": {"thought_signature": IMAGE}}} for call in reply["tool_calls"]]
+    assert count_message({**reply, "tool_calls": signed}) == count_message(reply)
+
+
+def test_a_deferred_tool_counts_only_once_a_search_has_loaded_it():
+    search, rare, other = ({"name": name, "description": prose(50)} for name in ("search", "rare", "other"))
+    tools = [search, {**rare, "defer_loading": True}, {**other, "defer_loading": True}]
+    found = {"type": "tool_result", "content": [{"type": "tool_reference", "tool_name": "rare"}]}
+    messages = [{"role": "user", "content": [found]}]
+    assert count_request([], tools) == count_request([], [search])
+    assert count_request(messages, tools) == count_request(messages) + count_text(json.dumps(tools[:2]))
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_pdf_counts_by_its_pages(is_compressed):
+    pages = b"<</Type /Pages /Count 30>>" + b"<</Type/Page/Parent 2 0 R>>" * 30
+    if is_compressed:
+        pages = b"<</Type /ObjStm /Filter /FlateDecode>>\nstream\n" + zlib.compress(pages) + b"\nendstream"
+    data = base64.b64encode(b"%PDF-1.5\n" + pages).decode()
+    for block in (
+        {"type": "document", "source": {"type": "base64", "data": data}},
+        {"type": "file", "file": {"file_data": f"data:application/pdf;base64,{data}"}},
+        {"type": "input_file", "file_data": f"data:application/pdf;base64,{data}"},
+    ):
+        assert count_message({"role": "user", "content": [block]}) == 60_004
 
 
 @pytest.mark.parametrize("shape", SHAPES)
