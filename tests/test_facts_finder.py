@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -9,6 +10,7 @@ from acon.models.model import Model
 from acon.models.reply import BadReplyError, ContextOverflowError
 from acon.models.settings import ModelSettings
 from acon.trajectory.tokens import count_request
+from benchmarks import facts as benchmark
 from tests import scripted, scripted_facts
 from tests.scripted import calling
 from tests.scripted_facts import section
@@ -115,7 +117,7 @@ def test_later_steps_are_capped_and_an_unseen_one_uses_nothing(server, messages)
     boundary = (2, 8, 10, len(messages))
     assert not found(server, messages, LISTED | {"used_at": len(messages) - 2}, boundary=boundary).facts
     assert finder_tokens(messages, *boundary) < 11_000
-    assert "[60 assistant]" in section(server.requests[0], "later")
+    assert "[36 assistant]" in section(server.requests[0], "later")
 
 
 def test_a_span_that_passes_the_window_is_read_in_parts(server, messages):
@@ -144,3 +146,31 @@ def test_a_bad_reply_is_not_taken_for_a_boundary_without_facts(server, messages,
     with pytest.raises(BadReplyError):
         find_facts(messages, *BOUNDARY, finder(server))
     assert len(server.requests) == 2
+
+
+def test_the_benchmark_counts_what_each_role_answers(server, tmp_path, capsys):
+    def respond(request):
+        if request["model"] == "harsh":
+            return json.dumps({"verdicts": {"1": "missing"}, "invented": []})
+        if scripted_facts.role_of(request):
+            return scripted_facts.respond(request)
+        facts = enumerate(section(request, "facts").splitlines(), 1)
+        return json.dumps({n: {"reason": "Seen.", "answer": "shelf" in fact} for n, fact in facts})
+
+    server.respond = respond
+    given = [{"fact": "The shelf is known."}, {"fact": "The belt moved."}]
+    case = {
+        "task_id": "t",
+        "messages": scripted.log_row(0)["messages"],
+        "kept_from": 8,
+        "at": 10,
+        "facts": given,
+    }
+    rows = [json.dumps(case | {"starter_note": note}) for note in (SHELF, "Found.", "Lost.", "Done.")]
+    (path := tmp_path / "cases.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
+    benchmark.main(
+        [str(path), "--model", "openai/m", "--second-judge", "openai/harsh", "--api-base", server.url]
+    )
+    result = json.loads(capsys.readouterr().out)
+    assert [result[name]["share"] for name in ("recall", "precision", "agreement")] == [0.5, 1, 0.75]
+    assert (result["controls"], result["starter_kept"]) == ("passed", [0.25, 0])

@@ -27,7 +27,7 @@ OPENING_TOKENS = 4000
 LATER_TOKENS = (8000, 20_000)
 """The later steps get half as many tokens as the span, within these bounds."""
 LATER_STEP_TOKENS = 1000
-LATER_RESULT_TOKENS = 200
+LATER_RESULT_TOKENS = 500
 
 HEADING = re.compile(r"^(?=\W{0,3}\[\d+ \w+\])", re.MULTILINE)
 LAYOUT = re.compile(r"""\\+[nrt]|[\s\\"'`<]|&lt;""")
