@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from acon.models.reply import Reply
-from acon.rollout.gateway import Gateway
+from acon.server.gateway import Gateway
 from acon.trajectory.messages import tool_call
 
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -13,10 +13,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from acon.cli.serve import start_proxy
 from acon.logs.read import read_logs
 from acon.playbook.guideline_file import read_guideline
-from acon.ship import proxy as proxy_module
-from acon.ship.proxy import Proxy
+from acon.server import proxy as proxy_module
 from acon.trajectory.tokens import count_request
 from acon.workspace.folder import Folder
 from tests import rollout_world as world
@@ -64,7 +64,9 @@ def start(acon, server, tmp_path):
             file.write(f"attempts = 1\n{toml}\n")
         told = []
         usual = {"host": "127.0.0.1", "port": 0, "key": None, "max_bytes": 200_000, "record": None}
-        proxy = stack.enter_context(closing(Proxy(Folder(tmp_path), tell=told.append, **usual | options)))
+        proxy = stack.enter_context(
+            closing(start_proxy(Folder(tmp_path), tell=told.append, **usual | options))
+        )
         proxy.told = told
         proxy.client = stack.enter_context(openai.OpenAI(base_url=proxy.url, api_key="mine", max_retries=0))
         return proxy
@@ -124,7 +126,7 @@ def test_a_compaction_is_recorded_when_its_request_had_to_be_sent_again(start, s
 
 def test_a_proxy_pointed_at_itself_says_so(start, monkeypatch):
     proxy = start()
-    monkeypatch.setattr(proxy._upstream, "_url", f"{proxy.url}/chat/completions")
+    monkeypatch.setattr(proxy._upstream, "_url", proxy.url)
     with pytest.raises(openai.BadRequestError, match="pointed at itself"):
         chat_through(proxy.client)(HELLO)
 

@@ -4,12 +4,16 @@ import os
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from acon.cli.options import open_workspace
 from acon.report.terminal import note, say
+
+if TYPE_CHECKING:
+    from acon.server.proxy import Proxy
+    from acon.workspace.folder import Folder
 
 
 def serve(
@@ -33,10 +37,10 @@ def serve(
       OPENAI_BASE_URL=http://127.0.0.1:8642/v1 ./my-agent
       acon serve --record logs/
     """
-    from acon.ship.proxy import KEY_VARIABLE, Proxy
+    from acon.server.proxy import KEY_VARIABLE
 
     stopping = threading.Event()
-    proxy = Proxy(
+    proxy = start_proxy(
         open_workspace(context),
         host=host,
         port=port,
@@ -52,3 +56,19 @@ def serve(
     signal.signal(signal.SIGINT, signal.default_int_handler)
     note("Finishing the requests in flight. Ctrl-C stops at once.")
     proxy.close()
+
+
+def start_proxy(workspace: "Folder", **options: Any) -> "Proxy":
+    """Serve a workspace's current version in front of its agent model. `options` are those of `Proxy`."""
+    from acon.compress.compressor import Compressor
+    from acon.models.model import Model
+    from acon.server.proxy import Proxy
+
+    config, versions = workspace.config, workspace.versions
+    # There is no journal: it would grow for ever, and give equal requests equal answers.
+    summarizer = Model(config.model_for("compressor"))
+
+    def compressor_for(version: str) -> Compressor:
+        return Compressor(versions.get(version).playbook, summarizer, config.context_budget, config.compress)
+
+    return Proxy(config.model_for("agent"), versions.current_name, compressor_for, **options)

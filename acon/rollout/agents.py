@@ -1,4 +1,4 @@
-"""What an agent is."""
+"""The two forms of an agent, a Python function or a command, and the ways in which its run can fail."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -11,13 +11,14 @@ from acon.trajectory.messages import Message
 Task = dict[str, Any]
 
 Chat = Callable[..., Message]
-"""`chat(messages, tools=None, **params)` gives the assistant's message."""
+"""`chat(messages, tools=None, **params)` returns the assistant's message."""
 
 Agent = Callable[[Task, Chat], float]
+"""Does one task, and returns a reward from 0 to 1."""
 
 
 class AgentSpec(Record):
-    """How to start an agent again: a Python function, or a command."""
+    """How to start an agent in another process: a Python function, or a command."""
 
     format: int = FORMAT
     function: str | None = None

@@ -14,23 +14,23 @@ from typing import Any
 from unittest.mock import patch
 
 from acon.errors import AconError
-from acon.models.reply import Reply, Request
+from acon.models.reply import Backend, Reply, Request
 from acon.parallel import in_background
 from acon.rollout.agents import AgentSpec, RunEnded, RunError, Task
-from acon.rollout.gateway import Complete
 from acon.rollout.host import POLL_SECONDS, Host
 
 CLOSE_SECONDS = 5
 
 
 class Node:
-    """The actor on one machine. It has no way to call the driver, so the driver asks it for events."""
+    """The Ray actor that runs agents on one machine. It cannot call acon, so acon asks it for events."""
 
     def __init__(self) -> None:
         self._events: dict[str, queue.SimpleQueue[Any]] = {}
         self._answers: dict[str, Future[Reply | RunEnded]] = {}
 
     def open(self, agent: AgentSpec, withheld: list[str], timeout: float) -> str | None:
+        """Load the agent, and return the error if that fails."""
         try:
             self._host = Host(agent, withheld, timeout)
         except AconError as error:
@@ -38,6 +38,7 @@ class Node:
         return None
 
     def start(self, run: str, task: Task) -> None:
+        """Start a run in the background."""
         events = self._events[run] = queue.SimpleQueue()
 
         def relay(request: Request) -> Reply:
@@ -48,30 +49,35 @@ class Node:
                 raise answer
             return answer
 
-        def play() -> None:
+        def run_agent() -> None:
             try:
                 events.put(self._host.run(task, relay, lambda: run not in self._events))
             except Exception as error:
                 events.put(str(error))
 
-        in_background(play)
+        in_background(run_agent)
 
     def next_event(self, run: str) -> tuple[str, Request] | float | str:
-        """A model call, the reward or an error."""
+        """Wait for the run's next model call, its reward or its error."""
         event: tuple[str, Request] | float | str = self._events[run].get()
         return event
 
     def answer(self, call: str, reply: Reply | str) -> None:
+        """Answer a model call with its reply, or with the reason why the run has ended."""
         self._answers.pop(call).set_result(RunEnded(reply) if isinstance(reply, str) else reply)
 
     def stop(self, run: str) -> None:
+        """End a run."""
         self._events.pop(run, None)
 
     def close(self) -> None:
+        """End every process of the agent."""
         self._host.close()
 
 
 class Cluster:
+    """Does what `Host` does, on the Ray node that is least busy."""
+
     def __init__(
         self, agent: AgentSpec, withheld: list[str], timeout: float, address: str, runs: int
     ) -> None:
@@ -96,7 +102,7 @@ class Cluster:
             self.close()
             raise AconError(error)
 
-    def run(self, task: Task, complete: Complete, is_over: Callable[[], bool]) -> float:
+    def run(self, task: Task, complete: Backend, is_over: Callable[[], bool]) -> float:
         with self._lock:
             if not self._cpus:
                 raise AconError("The Ray cluster has no live node with a CPU. Add one, and run this again.")
@@ -105,7 +111,7 @@ class Cluster:
         run = secrets.token_hex(8)
         try:
             self._ray.get(node.start.remote(run, task))
-            return self._follow(node, run, complete, is_over)
+            return self._answer_calls(node, run, complete, is_over)
         except self._ray.exceptions.RayActorError as error:
             with self._lock:
                 self._cpus.pop(node, None)
@@ -121,7 +127,7 @@ class Cluster:
                 self._ray.get(node.close.remote(), timeout=CLOSE_SECONDS)
             self._ray.kill(node)
 
-    def _follow(self, node: Any, run: str, complete: Complete, is_over: Callable[[], bool]) -> float:
+    def _answer_calls(self, node: Any, run: str, complete: Backend, is_over: Callable[[], bool]) -> float:
         def answer(call: str, request: Request) -> None:
             try:
                 node.answer.remote(call, complete(request))

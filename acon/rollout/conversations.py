@@ -1,4 +1,4 @@
-"""The model calls of one run, and which of them continue one another."""
+"""Grouping the model calls of one run into conversations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from rapidfuzz.fuzz import ratio
 
 from acon.models.reply import Reply
-from acon.trajectory.messages import SYSTEM_ROLES, Message, ToolSchema, calls_of, text_of
+from acon.trajectory.messages import SYSTEM_ROLES, Message, ToolSchema, text_of
+from acon.trajectory.protocols.chat_completions import comparable
 from acon.trajectory.records import Compaction
 
 ALIKE_PERCENT = 60
@@ -31,12 +32,13 @@ class Step:
     kept_from: int = 0
     """From here on, `messages` match the end of `context` one for one."""
     depth: int = 1
-    fault: str | None = None
-    """An overlong request or a cut-off reply, which is let pass only in a side call that stands alone."""
+    """How many calls the conversation has made, this one included."""
+    error: str | None = None
+    """An overlong request or a cut-off reply. It ends the run, unless this is a single side call."""
 
 
-def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
-    """The step for a new request, carrying on the context of the conversation that it continues."""
+def match_parent_call(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[ToolSchema]) -> Step:
+    """Make the step for a new request, with the compressed context of the earlier call that it continues."""
     for parent in sorted(earlier, key=lambda step: len(step.messages))[::-1]:
         if shared := _continued_from(parent, sent):
             return _extend(parent, shared, sent, tools)
@@ -45,8 +47,8 @@ def follow(earlier: Sequence[Step], sent: Sequence[Message], tools: Sequence[Too
 
 
 def main_conversation(steps: Sequence[Step]) -> list[Step]:
-    """The longest chain of calls. The rest are side conversations: titles, judges, sub-agents."""
-    last = max(reversed(steps), key=_weight, default=None)
+    """Find the longest chain of calls. The rest are side conversations: titles, judges, sub-agents."""
+    last = max(reversed(steps), key=_rank_as_main, default=None)
     if last and _asks_about_parent(last):
         last = last.parent
     chain = []
@@ -56,14 +58,9 @@ def main_conversation(steps: Sequence[Step]) -> list[Step]:
     return chain[::-1]
 
 
-def same(one: Message, other: Message) -> bool:
-    """Clients add and drop fields, such as cache marks, that leave what a message says as it was."""
-    return one == other or gist(one) == gist(other)
-
-
-def gist(message: Message) -> object:
-    calls = [(call.tool, call.arguments) for call in calls_of(message)]
-    return message.get("role"), text_of(message).strip(), calls
+def same_message(one: Message, other: Message) -> bool:
+    """Whether two messages have the same role, text and calls."""
+    return one == other or comparable(one) == comparable(other)
 
 
 def _continued_from(parent: Step, sent: Sequence[Message]) -> int:
@@ -71,13 +68,13 @@ def _continued_from(parent: Step, sent: Sequence[Message]) -> int:
     known = parent.messages
     if len(sent) <= len(known):
         return 0
-    shared = start = _instructions(known)
-    while shared < len(known) and same(known[shared], sent[shared]):
+    shared = start = _system_messages(known)
+    while shared < len(known) and same_message(known[shared], sent[shared]):
         shared += 1
     if shared == start:
-        return len(known) if start == len(known) and same(known[0], sent[0]) else 0
+        return len(known) if start == len(known) and same_message(known[0], sent[0]) else 0
     # An agent may edit its history, say to drop a reminder, but it goes on from the reply that it got.
-    answered = (message for message in sent[len(known) - 1 :] if same(message, parent.reply.message))
+    answered = (message for message in sent[len(known) - 1 :] if same_message(message, parent.reply.message))
     return shared if shared == len(known) or any(answered) else 0
 
 
@@ -88,7 +85,7 @@ def _extend(parent: Step, shared: int, sent: Sequence[Message], tools: Sequence[
     messages += map(dict, sent[len(known) :])
     shared = max(shared, parent.kept_from)
     offered = parent.context[: len(parent.context) - (len(known) - shared)] + messages[shared:]
-    for position in range(min(_instructions(known), shared)):
+    for position in range(min(_system_messages(known), shared)):
         if messages[position] is not known[position]:
             offered[position] = messages[position]
     schemas = parent.tools if parent.tools == tools else list(tools)
@@ -97,14 +94,14 @@ def _extend(parent: Step, shared: int, sent: Sequence[Message], tools: Sequence[
     )
 
 
-def _instructions(messages: Sequence[Message]) -> int:
+def _system_messages(messages: Sequence[Message]) -> int:
     """How many system messages open a request. Agents rewrite these as they go."""
     roles = (message.get("role") for message in messages)
     return next((n for n, role in enumerate(roles) if role not in SYSTEM_ROLES), len(messages))
 
 
 def _asks_about_parent(step: Step) -> bool:
-    """A closing question is about a conversation, not a part of it, if the agent's role is left behind."""
+    """Whether a last call only asks about the conversation, with no tools or another system prompt."""
     parent = step.parent
     if parent is None or step.messages[-1].get("role") != "user":
         return False
@@ -113,5 +110,5 @@ def _asks_about_parent(step: Step) -> bool:
     return is_aside or ratio(text_of(step.messages[0]), text_of(parent.messages[0])) < ALIKE_PERCENT
 
 
-def _weight(step: Step) -> tuple[int, bool, bool, int]:
-    return step.depth, bool(step.tools), step.fault is None, len(step.messages)
+def _rank_as_main(step: Step) -> tuple[int, bool, bool, int]:
+    return step.depth, bool(step.tools), step.error is None, len(step.messages)

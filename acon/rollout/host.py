@@ -16,10 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from acon.errors import AconError
+from acon.models.reply import Backend, Reply, Request
 from acon.rollout import worker
-from acon.rollout.agents import AgentSpec, RunError, Task
-from acon.rollout.gateway import Complete, Gateway
+from acon.rollout.agents import AgentSpec, RunEnded, RunError, Task
 from acon.rollout.keys import environment_without
+from acon.server.app import ApiError
+from acon.server.gateway import Gateway
 from acon.trajectory.redact import redact
 
 POLL_SECONDS = 0.05
@@ -27,6 +29,8 @@ QUOTED_BYTES = 600
 
 
 class Host:
+    """Starts the worker process and the gateway. The agent does not get the variables in `withheld`."""
+
     def __init__(self, agent: AgentSpec, withheld: Iterable[str], timeout: float) -> None:
         if not Path(agent.directory).is_dir():
             raise AconError(
@@ -39,7 +43,7 @@ class Host:
             self._worker = subprocess.Popen(
                 [sys.executable, "-P", worker.__file__, str(theirs.fileno()), agent.model_dump_json()],
                 cwd=agent.directory,
-                # A fixed hash seed keeps the order of sets, so that Python agents retrace their steps.
+                # A fixed hash seed keeps the order of sets, so that a fork repeats its recording.
                 env={"PYTHONHASHSEED": "0", **environment_without(withheld)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -55,22 +59,32 @@ class Host:
             self.close()
             raise
 
-    def run(self, task: Task, complete: Complete, is_over: Callable[[], bool]) -> float:
+    def run(self, task: Task, complete: Backend, is_over: Callable[[], bool]) -> float:
+        """Run one task and return its reward. `complete` answers its model calls. Raises RunError."""
+
+        def answer(request: Request) -> Reply:
+            try:
+                return complete(request)
+            except RunEnded as ended:
+                # Clients do not retry this status.
+                raise ApiError(400, f"acon ended this run: {ended}") from None
+
         with (
             tempfile.TemporaryDirectory(prefix="acon-", ignore_cleanup_errors=True) as folder,
-            self._gateway.opened(complete) as key,
-            self._process(is_over) as line,
+            self._gateway.opened(answer) as key,
+            self._process(is_over) as channel,
         ):
             job = {"task": task, "folder": folder, "port": self._gateway.port, "key": key}
             job["environment"] = self._environment(key, Path(folder, "work"))
             with suppress(ConnectionError):
-                line.sendall(json.dumps(job).encode() + b"\n")
-            outcome = _receive(line, is_over)
+                channel.sendall(json.dumps(job).encode() + b"\n")
+            outcome = _receive(channel, is_over)
             if "error" in outcome:
-                raise RunError(f"{outcome['error']}{_last_words(Path(folder))}".replace(key, "[key]"))
+                raise RunError(f"{outcome['error']}{_end_of_output(Path(folder))}".replace(key, "[key]"))
             return float(outcome["reward"])
 
     def close(self) -> None:
+        """Kill every process of the agent, and stop the gateway."""
         with self._lock:
             self._control.close()
             for group in self._groups:
@@ -103,42 +117,42 @@ class Host:
 
     @contextmanager
     def _process(self, is_over: Callable[[], bool]) -> Iterator[socket.socket]:
-        """The line to a new process, whose whole group ends with the block."""
-        line, theirs = socket.socketpair()
-        with line:
+        """Start a process and yield a socket to it. Its whole group is killed when the block ends."""
+        channel, theirs = socket.socketpair()
+        with channel:
             with theirs, self._lock:
                 try:
                     socket.send_fds(self._control, [b"."], [theirs.fileno()])
                 except OSError:
                     raise AconError("The process that starts the agent has ended. Run this again.") from None
-            started = _receive(line, is_over)
+            started = _receive(channel, is_over)
             if "error" in started:
                 raise RunError(started["error"])
             with self._lock:
                 self._groups.add(started["pid"])
             try:
-                yield line
+                yield channel
             finally:
                 with self._lock:
                     self._groups.discard(started["pid"])
                 _kill(started["pid"])
 
 
-def _receive(line: socket.socket, is_over: Callable[[], bool]) -> dict[str, Any]:
+def _receive(channel: socket.socket, is_over: Callable[[], bool]) -> dict[str, Any]:
     waiting = select.poll()
-    waiting.register(line, select.POLLIN)
+    waiting.register(channel, select.POLLIN)
     while not waiting.poll(POLL_SECONDS * 1000):
         if is_over():
             return {"error": "it did not finish in time"}
     try:
-        with line.makefile("rb") as file:
+        with channel.makefile("rb") as file:
             return dict(json.loads(file.readline()))
     except (ValueError, OSError):
         return {"error": "the agent's process died"}
 
 
-def _last_words(folder: Path) -> str:
-    """The end of what the agent wrote to standard error, or else to standard output."""
+def _end_of_output(folder: Path) -> str:
+    """Quote the end of what the agent wrote to standard error, or else to standard output."""
     for path in (folder / "log", folder / "output"):
         if path.exists() and (size := path.stat().st_size):
             with path.open("rb") as file:

@@ -21,13 +21,14 @@ MIN_KEY_CHARACTERS = 12
 
 
 def key_names(settings: ModelSettings) -> list[str]:
+    """Name the environment variables that may hold a key for this model, or for any usual provider."""
     provider = settings.provider.upper()
     usual = [f"{name}_API_KEY" for name in (provider, *PROVIDERS.split())]
     return [*usual, *TOKENS, *CLOUD_KEYS.get(provider, ()), *filter(None, [settings.api_key_env])]
 
 
 def environment_without(names: Iterable[str]) -> dict[str, str]:
-    """Also without any other variable that holds a copy of one of those keys."""
+    """Copy the environment without these variables, and without any that holds a copy of their values."""
     withheld = {name: os.environ.get(name, "") for name in names}
     keys = [key for key in withheld.values() if len(key) >= MIN_KEY_CHARACTERS]
     return {

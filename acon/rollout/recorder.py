@@ -1,55 +1,63 @@
-"""The seam between an agent and its model, where one run is compressed, recorded and forked."""
+"""Answering the model calls of one run: compressing them, recording them, and replaying them in a fork."""
 
 import threading
 import time
 from copy import deepcopy
 
 from acon.compress.compressor import Compressor
-from acon.compress.settings import CompressSettings
-from acon.errors import AconError
 from acon.models.model import Model
 from acon.models.reply import ModelError, Reply, Request, reply_limit
 from acon.rollout.agents import RunEnded, RunError
-from acon.rollout.conversations import Step, follow
-from acon.rollout.retrace import Retrace
+from acon.rollout.conversations import Step, match_parent_call
+from acon.rollout.forks import RecordedReplies
 from acon.rollout.runs import Fork
+from acon.server.strategies import check_strategy
 from acon.trajectory.messages import Message
 from acon.trajectory.records import Compaction
 
 
 class Recorder:
-    """An agent may call from several threads at once."""
+    """Stands between one run and its model. The agent may call from several threads at once."""
 
     def __init__(
         self, model: Model, compressor: Compressor | None, sample: str, fork: Fork | None, timeout: float
     ) -> None:
         self._model = model
-        self._compressor = _afresh(compressor) if compressor and not fork else None
+        self._compressor = None
+        if compressor and not fork:
+            check_strategy(compressor.settings)
+            # A copy, since a summary that was cached in another run would be missing from this one's usage.
+            self._compressor = Compressor(
+                compressor.playbook, compressor.model, compressor.context_budget, compressor.settings
+            )
         self._sample = sample
-        self._retrace = Retrace(fork) if fork else None
+        self._recorded = RecordedReplies(fork) if fork else None
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout
         self._lock = threading.RLock()
         self._asked: list[list[Message]] = []
         self.steps: list[Step] = []
         self.failure: Exception | None = None
-        """The first thing that went wrong. It stands whatever the agent makes of it."""
+        """The first thing that went wrong. It counts even if the agent catches it."""
 
     @property
-    def arrived(self) -> bool:
-        """Whether there is nothing left to answer from a recording."""
-        return self._retrace is None or self._retrace.arrived
+    def reached_boundary(self) -> bool:
+        """False while a fork is still being answered from its recording."""
+        return self._recorded is None or self._recorded.reached_boundary
 
     def fail(self, failure: Exception) -> None:
+        """End the run with this failure, unless it already has one."""
         with self._lock:
             self.failure = self.failure or failure
 
     def is_over(self) -> bool:
+        """Whether the run has failed or timed out."""
         if time.monotonic() > self._deadline:
             self.fail(RunError(f"the run timed out after {self._timeout:g} s ([rollout] timeout)"))
         return self.failure is not None
 
     def complete(self, request: Request) -> Reply:
+        """Answer one model call. Raises RunEnded if the call fails or the run is over."""
         if not self.is_over():
             try:
                 return self._complete(request)
@@ -60,15 +68,16 @@ class Recorder:
         raise RunEnded(str(self.failure))
 
     def chat(self, messages: list[Message], tools: object = None, **params: object) -> Message:
+        """The `chat` function of an agent that runs in this process."""
         return deepcopy(self.complete({**params, "messages": messages, "tools": tools}).message)
 
     def _complete(self, request: Request) -> Reply:
         params = dict(request)
         with self._lock:
-            step = follow(self.steps, params.pop("messages"), params.pop("tools", None) or [])
-            replayed = self._retrace and not self.arrived and self._retrace.restore(step)
-        if step.parent and step.parent.fault:
-            raise RunError(step.parent.fault)
+            step = match_parent_call(self.steps, params.pop("messages"), params.pop("tools", None) or [])
+            replayed = self._recorded and not self.reached_boundary and self._recorded.restore(step)
+        if step.parent and step.parent.error:
+            raise RunError(step.parent.error)
         if self._compressor:
             self._compress(self._compressor, step)
         with self._lock:
@@ -83,34 +92,20 @@ class Recorder:
         with self._lock:
             self.steps.append(step)
         if step.reply.finish == "length":
-            step.fault = "the model's reply was cut off at its token limit"
+            step.error = "the model's reply was cut off at its token limit"
             if step.parent or not reply_limit(params):
-                raise RunError(step.fault)
+                raise RunError(step.error)
         return step.reply
 
     def _compress(self, compressor: Compressor, step: Step) -> None:
         result = compressor.compress(step.offered, step.tools or None, sample=self._sample)
         if not result.ok:
-            step.fault = f"the context could not be compressed: {result.reason}"
+            step.error = f"the context could not be compressed: {result.reason}"
             if step.parent or not self.steps or result.status != "over_budget":
-                raise RunError(step.fault)
+                raise RunError(step.error)
         step.context, step.compressor_replies = result.messages, result.replies
         # A request that is sent again reuses its compaction, and only `kept_from` shows that.
         if result.compacted or result.kept_from:
             at = len(step.messages)
             step.kept_from = max(step.kept_from, at - (len(step.offered) - result.kept_from))
             step.compaction = Compaction(at=at, kept_from=step.kept_from, summary=result.note)
-
-
-def check_strategy(settings: CompressSettings) -> None:
-    if "archive" in settings.steps:
-        raise AconError(
-            "The offload strategy needs an agent that calls its memory tools, which acon cannot add from "
-            "outside. Choose another strategy under [compress] in acon.toml."
-        )
-
-
-def _afresh(compressor: Compressor) -> Compressor:
-    """A summary that it remembered from another run would be missing from this one's usage."""
-    check_strategy(compressor.settings)
-    return Compressor(compressor.playbook, compressor.model, compressor.context_budget, compressor.settings)

@@ -10,9 +10,9 @@ from acon.files import digest
 from acon.models.model import Model
 from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
 from acon.rollout.conversations import Step, main_conversation
+from acon.rollout.forks import NOT_REPEATED
 from acon.rollout.keys import key_names
 from acon.rollout.recorder import Recorder
-from acon.rollout.retrace import STRAYED
 from acon.rollout.runs import Fork, Run
 from acon.rollout.settings import RolloutSettings
 from acon.rollout.stats import stats_of
@@ -31,7 +31,7 @@ NO_CALL = "the agent made no model call through acon. It must use `chat`, or OPE
 
 
 class Runner:
-    """Use it in a `with` block, whose end also ends every process that it started."""
+    """Runs one agent on tasks. Use it in a `with` block, whose end kills every process that it started."""
 
     _agent: "Agent | Host | Cluster"
 
@@ -68,24 +68,27 @@ class Runner:
             self._agent.close()
 
     def run(self, task: Task, compressor: Compressor | None, *, sample: str, fork: Fork | None = None) -> Run:
-        """Runs with one `sample` share what they have in common. A fork does not use `compressor`."""
+        """Run one task, with the full context if `compressor` is None. A fork does not use `compressor`.
+
+        Runs with the same `sample` get the same reply to the same request.
+        """
         with self._slots:
             recorder = Recorder(self._model, compressor, sample, fork, self._settings.timeout)
-            reward = self._play(task, recorder)
+            reward = self._run_agent(task, recorder)
         steps = list(recorder.steps)
         main = main_conversation(steps)
-        if not recorder.arrived:
-            recorder.fail(RunError(f"{STRAYED}: it finished before the boundary"))
-        elif fault := (main[0].fault if main else NO_CALL):
-            recorder.fail(RunError(fault))
+        if not recorder.reached_boundary:
+            recorder.fail(RunError(f"{NOT_REPEATED}: it finished before the boundary"))
+        elif problem := (main[0].error if main else NO_CALL):
+            recorder.fail(RunError(problem))
         if (failure := recorder.failure) and not isinstance(failure, RunError):
             raise failure
         origin = [sample, compressor is None, fork and (fork.boundary, fork.with_summary)]
         trajectory = redact_trajectory(_trajectory(task, main, None if failure else reward, origin))
         error = redact(str(failure)) if failure else None
-        return Run(trajectory, error, stats_of(main, steps), recorder.arrived, steps)
+        return Run(trajectory, error, stats_of(main, steps), recorder.reached_boundary, steps)
 
-    def _play(self, task: Task, recorder: Recorder) -> float | None:
+    def _run_agent(self, task: Task, recorder: Recorder) -> float | None:
         try:
             if callable(self._agent):
                 return _call(self._agent, task, recorder)

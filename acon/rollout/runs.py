@@ -10,6 +10,8 @@ from acon.trajectory.records import Trajectory
 
 @dataclass(frozen=True)
 class Run:
+    """One run of one task: its trajectory, and what it took or why it failed."""
+
     trajectory: Trajectory
     """The main conversation, without credentials. It has no reward if there was an error."""
     error: str | None = None
@@ -23,7 +25,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Fork:
-    """Go on from a compaction of a recording, with no further compression."""
+    """A request to run again from one compaction of a recorded run, with no further compression."""
 
     recording: Run
     boundary: int

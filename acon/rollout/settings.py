@@ -6,6 +6,8 @@ from acon.files import Settings
 
 
 class RolloutSettings(Settings):
+    """The `[rollout]` table of acon.toml."""
+
     timeout: PositiveFloat = 1800
     """Seconds allowed for one run of one task."""
     ray: str | None = None

@@ -1,4 +1,4 @@
-"""What a run took."""
+"""Counting the steps and tokens of a run."""
 
 import json
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from acon.trajectory.tokens import count_message
 
 @dataclass(frozen=True)
 class RunStats:
-    """Replies from the journal or a recording count too: this is what the run would cost by itself."""
+    """What a run would cost by itself, so replies from the journal or a recording count too."""
 
     steps: int = 0
     """Model calls in the main conversation."""
@@ -27,11 +27,12 @@ class RunStats:
 
     @property
     def usage(self) -> Usage:
+        """The usage of the agent and the compressor together."""
         return self.agent + self.compressor
 
 
 def stats_of(main: Sequence[Step], steps: Sequence[Step]) -> RunStats:
-    """Side conversations add to tokens and cost only."""
+    """Measure the `main` conversation. The other `steps` add to tokens and cost only."""
     distinct = {id(message): message for step in main for message in step.context}
     sizes = {key: count_message(m) for key, m in distinct.items() if m.get("role") not in SYSTEM_ROLES}
     inputs = [sum(sizes.get(id(message), 0) for message in step.context) for step in main]

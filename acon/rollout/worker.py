@@ -29,10 +29,11 @@ SHELL_FAILURES = 126
 
 
 class AgentError(Exception):
-    """Its message says all there is to say, with no traceback."""
+    """A mistake of the agent that is reported by its message alone, with no traceback."""
 
 
 def as_reward(value: Any) -> float:
+    """Convert what an agent returned to a number, or raise AgentError."""
     if hasattr(value, "item"):  # A NumPy or PyTorch scalar.
         value = value.item()
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
@@ -41,6 +42,7 @@ def as_reward(value: Any) -> float:
 
 
 def describe(error: BaseException) -> str:
+    """Say how the agent failed, and at which line of its own code."""
     if isinstance(error, AgentError):
         return str(error)
     not_its_own = (__file__, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
@@ -49,7 +51,7 @@ def describe(error: BaseException) -> str:
     return f"the agent crashed{place}: {type(error).__name__}: {error!s:.300}"
 
 
-def chat(job: Job, messages: Any, tools: Any = None, **params: Any) -> Any:
+def _chat(job: Job, messages: Any, tools: Any = None, **params: Any) -> Any:
     body = json.dumps({**params, "messages": messages, "tools": tools, "stream": False})
     connection = HTTPConnection("127.0.0.1", job["port"])
     try:
@@ -62,8 +64,8 @@ def chat(job: Job, messages: Any, tools: Any = None, **params: Any) -> Any:
     return answer["choices"][0]["message"]
 
 
-def run_function(function: Callable[..., Any], job: Job) -> float:
-    reward = function(job["task"], partial(chat, job))
+def _run_function(function: Callable[..., Any], job: Job) -> float:
+    reward = function(job["task"], partial(_chat, job))
     if hasattr(reward, "__await__"):
         import asyncio
 
@@ -71,7 +73,7 @@ def run_function(function: Callable[..., Any], job: Job) -> float:
     return as_reward(reward)
 
 
-def run_command(command: str, check: str | None, job: Job) -> float:
+def _run_command(command: str, check: str | None, job: Job) -> float:
     folder = Path(job["folder"])
     (folder / "task").write_text(json.dumps(job["task"]) + "\n")
     if status := _shell(command, folder):
@@ -95,39 +97,39 @@ def _shell(command: str, folder: Path) -> int:
         return subprocess.call(command, shell=True, stdin=task, stdout=output)
 
 
-def serve_run(play: Callable[[Job], float], line: socket.socket) -> None:
+def _serve_run(run_agent: Callable[[Job], float], channel: socket.socket) -> None:
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    _send(line, {"pid": os.getpid()})
-    job = json.loads(line.makefile("rb").readline())
-    threading.Thread(target=_end_with, args=(line,), daemon=True).start()
+    _send(channel, {"pid": os.getpid()})
+    job = json.loads(channel.makefile("rb").readline())
+    threading.Thread(target=_end_with, args=(channel,), daemon=True).start()
     log = os.open(Path(job["folder"], "log"), os.O_WRONLY | os.O_CREAT)
     os.dup2(log, 1)
     os.dup2(log, 2)
     faulthandler.enable()
     os.environ.update(job["environment"])
     try:
-        outcome: dict[str, Any] = {"reward": play(job)}
+        outcome: dict[str, Any] = {"reward": run_agent(job)}
     except BaseException as error:
         outcome = {"error": describe(error)}
-    _send(line, outcome)
-    _end_with(line)
+    _send(channel, outcome)
+    _end_with(channel)
 
 
-def _end_with(line: socket.socket) -> None:
+def _end_with(channel: socket.socket) -> None:
     try:
-        line.recv(1)
+        channel.recv(1)
     finally:
         os.killpg(0, signal.SIGKILL)
 
 
-def _send(line: socket.socket, data: dict[str, Any]) -> None:
-    line.sendall(json.dumps(data).encode() + b"\n")
+def _send(channel: socket.socket, data: dict[str, Any]) -> None:
+    channel.sendall(json.dumps(data).encode() + b"\n")
 
 
-def load(agent: dict[str, Any]) -> Callable[[Job], float]:
+def _load(agent: dict[str, Any]) -> Callable[[Job], float]:
     if agent["command"]:
-        return partial(run_command, agent["command"], agent["check"])
+        return partial(_run_command, agent["command"], agent["check"])
     module, colon, name = agent["function"].rpartition(":")
     if not colon:
         raise ValueError("the name has no colon")
@@ -135,32 +137,32 @@ def load(agent: dict[str, Any]) -> Callable[[Job], float]:
     function = resolve_name(f"{module.removesuffix('.py').removeprefix('./').replace('/', '.')}:{name}")
     if not callable(function):
         raise TypeError(f"{name} is not a function")
-    return partial(run_function, function)
+    return partial(_run_function, function)
 
 
-def main() -> None:
+def _main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     agent = json.loads(sys.argv.pop())
     del sys.argv[1:]
     try:
-        play = load(agent)
+        run_agent = _load(agent)
     except BaseException as error:
         _send(control, {"error": f"{type(error).__name__}: {error}"})
         return
     _send(control, {})
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for descriptors in iter(lambda: socket.recv_fds(control, 1, 1)[1], []):
-        with socket.socket(fileno=descriptors[0]) as line:
-            line.set_inheritable(False)
+        with socket.socket(fileno=descriptors[0]) as channel:
+            channel.set_inheritable(False)
             if os.fork() == 0:
                 try:
                     control.close()
-                    serve_run(play, line)
+                    _serve_run(run_agent, channel)
                 finally:
                     os._exit(1)
     os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    main()
+    _main()

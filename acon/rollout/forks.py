@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 
 from acon.rollout.agents import RunError
-from acon.rollout.conversations import Step, main_conversation, same
+from acon.rollout.conversations import Step, main_conversation, same_message
 from acon.rollout.runs import Fork
 from acon.trajectory.messages import Message, actions_of, render
 
@@ -23,10 +23,12 @@ VOLATILE = re.compile(
     | (?:/tmp|/var/folders/[\w+-]{1,40}/[\w+-]{1,40}/T)/[\w.-]{1,80} )""",
     re.VERBOSE | re.IGNORECASE,
 )
-STRAYED = "the agent did not retrace its steps"
+NOT_REPEATED = "the agent did not retrace its steps"
 
 
-class Retrace:
+class RecordedReplies:
+    """Matches the calls of a forked run to those of its recording, up to the boundary."""
+
     def __init__(self, fork: Fork) -> None:
         self._fork = fork
         main = main_conversation(fork.recording.steps)
@@ -34,26 +36,28 @@ class Retrace:
         later = set(main[self._boundary.depth :])
         # Side conversations may run in parallel, so requests need not come in the recorded order.
         self._unused = [step for step in fork.recording.steps if step not in later]
-        self.arrived = False
+        self.reached_boundary = False
 
     def restore(self, step: Step) -> bool:
         """Give `step` its recorded context. True if it has its reply too, False at the boundary."""
         recorded = next((old for old in self._unused if self._matches(old, step)), None)
         if recorded is None:
-            raise RunError(f"{STRAYED}: its request of {len(step.messages)} messages is not in the recording")
+            raise RunError(
+                f"{NOT_REPEATED}: its request of {len(step.messages)} messages is not in the recording"
+            )
         self._unused.remove(recorded)
         step.offered = step.context = recorded.offered
-        self.arrived = recorded is self._boundary
-        if not self.arrived or self._fork.with_summary:
+        self.reached_boundary = recorded is self._boundary
+        if not self.reached_boundary or self._fork.with_summary:
             step.context, step.kept_from = recorded.context, recorded.kept_from
             step.compaction, step.compressor_replies = recorded.compaction, recorded.compressor_replies
-        if not self.arrived:
+        if not self.reached_boundary:
             step.reply = recorded.reply
-        return not self.arrived
+        return not self.reached_boundary
 
     def _matches(self, recorded: Step, step: Step) -> bool:
         return len(recorded.messages) == len(step.messages) and all(
-            same(old, new) or self._differs_harmlessly(old, new)
+            same_message(old, new) or self._differs_harmlessly(old, new)
             for old, new in zip(recorded.messages, step.messages, strict=True)
         )
 
