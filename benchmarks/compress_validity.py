@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from acon.compress.settings import STRATEGIES
+from acon.compress.strategies import STRATEGIES
 from acon.logs.read import read_logs
 from acon.trajectory.tokens import count_request
 from tests.histories import compressor, is_valid

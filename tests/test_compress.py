@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from acon import Compressor
-from acon.compress import memory
+from acon.compress import cache
 from acon.compress.boundaries import boundaries
 from acon.errors import AconError
 from acon.logs.read import read_logs
@@ -141,18 +141,17 @@ def test_following_a_run_asks_the_same_whatever_the_pins(tmp_path):
     run[20:20] = step({"about": prose(900), "id": "B100", "more": prose(900)})
     points = boundaries(run, None, 1000)
     writers = Writer("One.", "Two.", "Three."), Writer("One.", "Two.", "Three.")
-    bare = list(compressor(writers[0], guideline=guideline(tmp_path)).follow(run, None, points))
+    bare = list(compressor(writers[0], guideline=guideline(tmp_path)).compress_recorded(run, None, points))
     following = compressor(writers[1], guideline=guideline(tmp_path, pin("$.id")))
-    pinned = list(following.follow(run, None, points))
+    pinned = list(following.compress_recorded(run, None, points))
     assert len(points) > 2 and writers[0].prompts == writers[1].prompts
     assert [result.kept_from for result in pinned] == [point.kept_from for point in points]
     assert "A000" in pinned[1].note and "A000" not in bare[1].note
-    assert following.summary_request(run, None, points[1], pinned[0])[0]["content"] == writers[1].prompts[1]
     assert following.compress(run[: points[0].at]).kept_from == points[0].kept_from
 
 
 def test_conversations_in_threads_do_not_mix_and_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(cache, "MOST_BYTES", 50_000)
     shared = compressor()
 
     def note(number):
@@ -161,7 +160,7 @@ def test_conversations_in_threads_do_not_mix_and_memory_is_bounded(monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         notes = list(pool.map(note, range(60)))
     assert all(text.count("ticket_") == 1 and f"ticket_{n}_x" in text for n, text in enumerate(notes))
-    assert len(shared._memory._known) < 30
+    assert len(shared._cache._entries) < 30
 
 
 @pytest.mark.parametrize(
@@ -257,7 +256,7 @@ def test_the_example_agent_runs(server, tmp_path):
         return step("", tool="read_file", arguments={"path": f"{number}.txt"})[0]
 
     server.respond = respond
-    example = memory.__file__.replace("acon/compress/memory.py", "examples/compressing_agent.py")
+    example = cache.__file__.replace("acon/compress/cache.py", "examples/compressing_agent.py")
     options = ["--model", "openai/m", "--api-base", server.url, "--context-budget", "2000"]
     command = [sys.executable, example, "Read the files.", *options]
     environment = {"OPENAI_API_KEY": "none", "HOME": str(tmp_path), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}

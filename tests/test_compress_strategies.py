@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from acon import Compressor
-from acon.compress.pieces import Observed
+from acon.compress.context import ToolResult
 from acon.compress.pins import values_of
 from acon.playbook.entries import Content
 from acon.trajectory.messages import Call
@@ -58,7 +58,7 @@ def test_hybrid_masks_first_and_summarizes_late(shape):
 )
 def test_what_a_pin_selects(given, result, expected):
     result = result if isinstance(result, str) else json.dumps(result)
-    values = values_of([Content(kind="pin", **given)], Observed(Call("1", "look", {}), result))
+    values = values_of([Content(kind="pin", **given)], ToolResult(Call("1", "look", {}), result))
     assert [value.text for value in values] == expected
 
 

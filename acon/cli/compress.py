@@ -12,7 +12,8 @@ import typer
 
 from acon.cli.options import ApiBase, AsJson
 from acon.compress.compressor import Compressor
-from acon.compress.settings import STRATEGIES, CompressSettings
+from acon.compress.settings import CompressSettings
+from acon.compress.strategies import STRATEGIES
 from acon.errors import AconError
 from acon.files import validate
 from acon.logs.read import read_logs
@@ -68,7 +69,7 @@ def compress(
     if strategy is not None:
         settings = validate(CompressSettings, {**dict(settings), "strategy": strategy}, "--strategy")
     reach = {"model": model} if model else dict(config.model_for("compressor")) if config else {}
-    if not reach and "summarize" in settings.steps:
+    if not reach and settings.needs_model:
         raise AconError(f"The {settings.strategy} strategy needs --model MODEL. Or use --strategy mask.")
     reach |= {"api_base": api_base} if reach and api_base else {}
     summarizer = Model(validate(ModelSettings, reach, "--model")) if reach else None

@@ -1,18 +1,22 @@
 """Where a recorded run would have been compacted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from acon.compress.cut import Layout, NoRoomError, head_of, plan_cut
-from acon.compress.observations import fit_results
-from acon.compress.pieces import Piece, read_pieces, size
+from acon.compress.compaction import Compactor, State
+from acon.compress.context import ContextMessage, read_context, total_tokens
+from acon.compress.cut import Layout, NoRoomError, head_of
 from acon.compress.settings import CompressSettings
+from acon.playbook.entries import Playbook
 from acon.trajectory.messages import Message, ToolSchema
 from acon.trajectory.tokens import count_request
 
 
 class Boundary(NamedTuple):
+    """A point where a run's context passes its budget and is compressed."""
+
     at: int
     """The number of messages just before an assistant reply."""
     kept_from: int
@@ -25,28 +29,26 @@ def boundaries(
     context_budget: int,
     settings: CompressSettings | None = None,
 ) -> list[Boundary]:
-    """The same for every playbook, since each note is taken to fill its allowance."""
-    settings, budget = settings or CompressSettings(), context_budget - count_request([], tools)
-    pieces = read_pieces(messages)
-    layout = Layout(head_of(pieces))
-    if size(pieces[: layout.head]) >= budget:
+    """Where a run would be compacted. The same for every playbook: each note is taken to fill its room."""
+    compactor = Compactor(
+        Playbook(), settings or CompressSettings(), context_budget - count_request([], tools)
+    )
+    run = read_context(messages)
+    state = State(Layout(head_of(run)))
+    if total_tokens(run[: state.layout.head]) >= compactor.budget:
         return []
     found = []
-    context: list[Piece] = []
+    context: list[ContextMessage] = []
     tokens = 0
-    for at, piece in enumerate(pieces):
-        if piece.kind == "reply" and piece.opens and tokens > budget:
-            try:
-                cut = plan_cut(context, layout, budget, settings)
-            except NoRoomError:
-                cut = None
-            if cut:
-                found.append(Boundary(at, at - len(cut.tail)))
-                note = [replace(Piece.made("", 0), tokens=cut.allowance)] if cut.allowance else []
-                context = [*cut.head, *cut.words, *note, *fit_results(cut.tail, cut.tail_limit)]
-                if note:
-                    layout = Layout(layout.head, layout.head + len(cut.words), cut.replaced)
-                tokens = size(context)
-        context.append(piece)
-        tokens += piece.tokens
+    for at, message in enumerate(run):
+        if message.kind == "reply" and message.can_cut_before and tokens > compactor.budget:
+            with suppress(NoRoomError):
+                done = compactor.run(context, state)
+                found.append(Boundary(at, at - len(done.cut.tail)))
+                context, state = list(done.context), done.state
+                if (note := state.layout.note) is not None:
+                    context[note] = replace(context[note], tokens=done.cut.max_note_tokens)
+                tokens = total_tokens(context)
+        context.append(message)
+        tokens += message.tokens
     return found

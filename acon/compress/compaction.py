@@ -1,31 +1,33 @@
 """One compaction: the steps of a strategy, applied to a context that has passed its budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from acon.compress.context import ContextMessage, ToolResult, total_tokens
 from acon.compress.cut import Cut, Layout, head_of, plan_cut
 from acon.compress.items import without_citations, without_thinking
-from acon.compress.note import VALUES, Shown, fit_values, read_note, write_note
-from acon.compress.observations import fit_results
-from acon.compress.pieces import Piece, size
-from acon.compress.pins import Value, current
-from acon.compress.settings import CompressSettings
-from acon.compress.stand_ins import MASKED, TASK_TOKENS, StandIns
-from acon.compress.summarizer import Brief, Summarizer
+from acon.compress.note import VALUES, Shown, fit_values, list_values, read_note, write_note
+from acon.compress.pins import Value, by_priority, current, source_of, values_of
+from acon.compress.summarizer import Summarizer
 from acon.compress.text import clip
-from acon.compress.transcript import turns
-from acon.playbook.entries import Playbook
+from acon.compress.tool_results import MASKED, fit_results, is_shortened
+from acon.compress.tools.archive import POINTER, Archive
+from acon.compress.transcript import projected
+from acon.playbook.entries import Content, Playbook
 from acon.playbook.guideline_file import MAX_ENTRIES
-from acon.playbook.render import history_guideline
-from acon.trajectory.messages import Message, render
+from acon.trajectory.messages import render
 from acon.trajectory.shapes import as_chat
 from acon.trajectory.tokens import MESSAGE_TOKENS, content_of, count_text
 from acon.trajectory.values import exact_values
 
-SMALL_NOTE = 300
-MOST_SUMMARY = 2000
-MASK_TARGET = 0.7
-"""Masking is enough if it leaves no more than this share of the room for history in use."""
+if TYPE_CHECKING:
+    from acon.compress.settings import CompressSettings
+    from acon.compress.strategies.base import Strategy
+
+SHRINK_TARGET = 0.7
+"""Shrinking old turns is enough if it leaves no more than this share of the room for history in use."""
 
 
 @dataclass(frozen=True)
@@ -42,133 +44,168 @@ class State:
 
 @dataclass(frozen=True)
 class Compacted:
-    pieces: Sequence[Piece]
+    """A context after a compaction."""
+
+    context: Sequence[ContextMessage]
     state: State
+    cut: Cut
     tail: int
-    """How many pieces at the end were kept."""
-    unsourced: tuple[str, ...] = ()
+    """How many context at the end were kept."""
 
 
-def read_state(pieces: Sequence[Piece], settings: CompressSettings) -> State:
+def read_state(context: Sequence[ContextMessage], settings: "CompressSettings") -> State:
     """From the context alone, which may hold a note that another process wrote."""
-    head = head_of(pieces)
-    note = next((index for index in range(head) if pieces[index].said.startswith(settings.label)), None)
+    head = head_of(context)
+    note = next((index for index in range(head) if context[index].user_text.startswith(settings.label)), None)
     if note is None:
         return State(Layout(head), is_read_back=True)
-    summary, values = read_note(pieces[note].said)
+    summary, values = read_note(context[note].user_text)
     # The note left out the values that its summary showed, and the next summary may not show them.
     said = tuple(Value(text, "summary", rank=MAX_ENTRIES) for _, text in exact_values(summary))
-    task = next(index for index in range(head) if pieces[index].kind == "user")
-    layout = Layout(min(task + 1, note), note, int(pieces[note].tokens / settings.note_share))
+    task = next(index for index in range(head) if context[index].kind == "user")
+    layout = Layout(min(task + 1, note), note, int(context[note].tokens / settings.note_share))
     return State(layout, summary, (said, tuple(values)), is_read_back=True)
 
 
 @dataclass
-class Compaction:
+class Compactor:
+    """Applies strategies to one context. It also holds what they work with."""
+
     playbook: Playbook
-    settings: CompressSettings
+    settings: "CompressSettings"
     budget: int
     """For the messages alone."""
-    summarizer: Summarizer
-    stand_ins: StandIns
+    strategies: Sequence["Strategy"] = ()
+    summarizer: Summarizer = field(default_factory=lambda: Summarizer(None))
+    archive: Archive | None = None
 
-    def run(self, pieces: Sequence[Piece], state: State, start: int | None = None) -> Compacted:
-        """Raises NoRoomError or ModelError, and then nothing has changed."""
+    @cached_property
+    def pins(self) -> list[Content]:
+        """The playbook's pins, in order of priority."""
+        return by_priority(self.playbook.of_kind("pin"))
+
+    def on_arrival(self, context: Sequence[ContextMessage], first: int) -> Sequence[ContextMessage]:
+        """Let each strategy edit the messages from index `first` on, which are new."""
+        for strategy in self.strategies:
+            context = strategy.on_arrival(self, context, first)
+        return context
+
+    def run(self, context: Sequence[ContextMessage], state: State, start: int | None = None) -> Compacted:
+        """Compact a context: shrink its old turns if that is enough, and else replace them with a note.
+
+        `start` fixes where the kept tail begins. Raises NoRoomError or ModelError.
+        """
         if self.settings.thinking == "drop":
-            pieces = [piece.after(without_thinking) for piece in pieces]
-        pieces = [piece.after(without_citations) for piece in pieces]
-        cut = plan_cut(pieces, state.layout, self.budget, self.settings, start)
-        tail = fit_results(cut.tail, cut.tail_limit, self.stand_ins.clipped)
+            context = [message.after(without_thinking) for message in context]
+        context = [message.after(without_citations) for message in context]
+        cut = plan_cut(context, state.layout, self.budget, self.settings, start)
+        tail = fit_results(cut.tail, cut.tail_limit, self.clipped)
         if tail is not cut.tail:
             self.summarizer.remarks.append("the latest tool results were too long to keep whole")
         if not tail:
             self.summarizer.remarks.append("the latest turn was too long, or too broken, to keep")
-        if not cut.allowance:
-            return Compacted([*cut.head, *tail], self._carry(state, pieces, [*cut.head, *tail]), len(tail))
-        if "mask" in self.settings.steps and not any(piece.broken for piece in cut.span):
-            masked = [*map(self.stand_ins.masked, pieces[: cut.start]), *tail]
-            if size(masked) - size(cut.head) <= (self.budget - size(cut.head)) * MASK_TARGET:
-                return Compacted(masked, self._carry(state, pieces, masked), len(tail))
-        return self._replace_span(pieces, state, cut, tail)
+        if not cut.max_note_tokens:
+            kept = [*cut.head, *tail]
+            return Compacted(kept, self._carry(state, context, kept), cut, len(tail))
+        old, head = list(context[: cut.start]), total_tokens(cut.head)
+        for strategy in self.strategies if not any(message.broken for message in cut.span) else ():
+            if shrunk := strategy.shrink(self, old):
+                old, kept = list(shrunk), [*shrunk, *tail]
+                if total_tokens(kept) - head <= (self.budget - head) * SHRINK_TARGET:
+                    return Compacted(kept, self._carry(state, context, kept), cut, len(tail))
+        return self._replace_span(context, state, cut, tail)
 
-    def request(self, pieces: Sequence[Piece], state: State, start: int | None) -> list[Message]:
-        cut = plan_cut(pieces, state.layout, self.budget, self.settings, start)
-        return self._brief(cut).request(self._turns(cut, state), state.summary) if cut.allowance else []
+    def clipped(self, result: ToolResult, tokens: int) -> str:
+        """A result in at most `tokens`. A summarizer reads it later, so pins change only its last lines."""
+        pointer = self.with_pointer("", result)
+        text = projected(result, self.playbook.of_kind("projection"))
+        if (spare := tokens - count_text(text + pointer)) < 0:
+            spare = int(tokens * self.settings.note_share)
+            text = clip(text, tokens - spare - count_text(pointer) - 1)
+        return self.with_values(text + pointer, result, spare)
+
+    def with_values(self, text: str, result: ToolResult, tokens: int) -> str:
+        """`text`, and in `tokens` more the pinned values of `result` that it lacks."""
+        found = [value._replace(source=result.call.tool) for value in self._pinned(result)]
+        values = fit_values([found], text, tokens - count_text(f"\n{VALUES}\n"))
+        return f"{text}\n{VALUES}\n{list_values(values)}" if values else text
+
+    def with_pointer(self, text: str, result: ToolResult) -> str:
+        """`text`, and where there is an archive, a pointer to the whole of `result`."""
+        return f"{text} {self.archive.put(result.text)}" if self.archive else text
 
     def _replace_span(
-        self, pieces: Sequence[Piece], state: State, cut: Cut, tail: Sequence[Piece]
+        self, context: Sequence[ContextMessage], state: State, cut: Cut, tail: Sequence[ContextMessage]
     ) -> Compacted:
-        summary = ""
-        unsourced: tuple[str, ...] = ()
-        if "summarize" in self.settings.steps:
-            read = self._turns(cut, state)
-            summary = self.summarizer.fold(self._brief(cut), read, state.summary)
-            source = "\n".join([state.summary, *(content_of(piece.item)[0] for piece in pieces)])
-            unsourced = tuple({value: 0 for _, value in exact_values(summary) if value not in source})
-        if cut.words_lost:
-            self.summarizer.remarks.append(f"{cut.words_lost} of the user's messages no longer fit verbatim")
-        pointer = self.stand_ins.pointer("\n".join(map(_in_full, pieces[len(cut.head) : cut.start])))
+        summary = next(filter(None, (each.summarize(self, cut, state) for each in self.strategies)), "")
+        if cut.user_messages_lost:
+            lost = f"{cut.user_messages_lost} of the user's messages no longer fit verbatim"
+            self.summarizer.remarks.append(lost)
+        removed = context[len(cut.head) : cut.start]
+        pointer = self.archive.put("\n".join(map(_in_full, removed))) if self.archive else ""
         bare = write_note(self.settings.label, summary, (), pointer)
-        batches = self._values(state, pieces)
-        shown = "\n".join([summary, _shown([*cut.head, *cut.words, *tail])])
-        room = cut.allowance - MESSAGE_TOKENS - count_text(f"{bare}\n{VALUES}\n") - 1
+        batches = self._values(state, context)
+        shown = "\n".join([summary, _shown([*cut.head, *cut.user_messages, *tail])])
+        room = cut.max_note_tokens - MESSAGE_TOKENS - count_text(f"{bare}\n{VALUES}\n") - 1
         text = write_note(self.settings.label, summary, fit_values(batches, shown, room), pointer)
-        context, layout, kept = _arranged(cut, Piece.made(text, 0), tail)
-        return Compacted(context, State(layout, summary, _visible(batches, context)), kept, unsourced)
+        after, layout, kept = _arranged(cut, ContextMessage.made(text, 0), tail)
+        return Compacted(after, State(layout, summary, _visible(batches, after)), cut, kept)
 
-    def _brief(self, cut: Cut) -> Brief:
-        """A third of a small note, where exact values matter most, and more of a large one."""
-        opening = f"{self.settings.label} {'[memory 0a1b2c3d4e5f6a7b]' if self.stand_ins.archive else ''}\n"
-        most = cut.allowance - MESSAGE_TOKENS - count_text(opening) - 2
-        tokens = min(cut.allowance // 3 + max(0, cut.allowance - SMALL_NOTE) // 4, MOST_SUMMARY, most)
-        return Brief("summary", history_guideline(self.playbook), tokens, min(2 * tokens, most))
+    def _pinned(self, result: ToolResult) -> list[Value]:
+        """What the pins select from a result, or what a shortened result lists."""
+        text = POINTER.sub("", result.text)
+        if not is_shortened(text):
+            return values_of(self.pins, ToolResult(result.call, text))
+        # A tool could imitate a shortened result, so the list is not believed about where a value came from.
+        listed = read_note(f"\n{text}")[1] if self.pins else []
+        return [value._replace(source=source_of(result.call)) for value in listed]
 
-    def _turns(self, cut: Cut, state: State) -> list[str]:
-        """The task, for its purpose, and the turns that no summary has covered yet."""
-        task = [clip(text, TASK_TOKENS) for text in turns((p for p in cut.head if p.kind == "user"), ())]
-        covered = 0 if state.layout.note is None else state.layout.note - state.layout.head
-        return [*task, *turns(cut.span[covered:], self.playbook.of_kind("projection"))]
-
-    def _values(self, state: State, pieces: Sequence[Piece]) -> list[list[Value]]:
-        if not self.stand_ins.pins:
+    def _values(self, state: State, context: Sequence[ContextMessage]) -> list[list[Value]]:
+        if not self.pins:
             return []
-        every = (result for piece in pieces for result in piece.results)
+        every = (result for message in context for result in message.results)
         results = [result for result in every if state.is_read_back or not result.text.startswith(MASKED)]
         # A stand-in lists values that are either carried already or superseded.
         carried = {value.text for batch in state.values for value in batch}
         fresh = [
-            [value for value in self.stand_ins.values(result) if value.call or value.text not in carried]
+            [value for value in self._pinned(result) if value.call or value.text not in carried]
             for result in results
         ]
         return current([*state.values, *fresh], [*(None for _ in state.values), *results])
 
-    def _carry(self, state: State, before: Sequence[Piece], after: Sequence[Piece]) -> State:
+    def _carry(
+        self, state: State, before: Sequence[ContextMessage], after: Sequence[ContextMessage]
+    ) -> State:
         return replace(state, is_read_back=False, values=_visible(self._values(state, before), after))
 
 
-def _arranged(cut: Cut, note: Piece, tail: Sequence[Piece]) -> tuple[list[Piece], Layout, int]:
-    """The new context, its layout, and how many pieces at its end follow one another as in the input."""
-    head, words, moved, at = cut.head, cut.words, [], 0
+def _arranged(
+    cut: Cut, note: ContextMessage, tail: Sequence[ContextMessage]
+) -> tuple[list[ContextMessage], Layout, int]:
+    """The new context, its layout, and how many context at its end follow one another as in the input."""
+    head, words, moved, at = cut.head, cut.user_messages, [], 0
     # Anthropic's messages never open with a system message, and it refuses one that a user message follows.
     if head and head[0].kind != "system":
-        moved = [piece for piece in [*head, *words] if piece.item.get("role") == "system"]
+        moved = [message for message in [*head, *words] if message.item.get("role") == "system"]
     if moved:
-        head, words = ([piece for piece in part if piece not in moved] for part in (head, words))
-        at = next((index for index, piece in enumerate(tail) if piece.kind != "user"), len(tail))
+        head, words = ([message for message in part if message not in moved] for part in (head, words))
+        at = next((index for index, message in enumerate(tail) if message.kind != "user"), len(tail))
     context = [*head, *words, note, *tail[:at], *moved, *tail[at:]]
     return context, Layout(len(head), len(head) + len(words), cut.replaced), len(tail) - at
 
 
-def _shown(pieces: Sequence[Piece]) -> str:
-    return "\n".join(content_of(piece.item)[0] for piece in pieces if piece.kind != "system")
+def _shown(context: Sequence[ContextMessage]) -> str:
+    return "\n".join(content_of(message.item)[0] for message in context if message.kind != "system")
 
 
-def _visible(batches: Sequence[Sequence[Value]], context: Sequence[Piece]) -> tuple[tuple[Value, ...], ...]:
+def _visible(
+    batches: Sequence[Sequence[Value]], context: Sequence[ContextMessage]
+) -> tuple[tuple[Value, ...], ...]:
     """Nothing hidden is carried, so two conversations that look alike cannot learn of each other."""
     shown = Shown(_shown(context))
     kept = (tuple(value for value in batch if value.text in shown) for batch in batches)
     return tuple(reversed(dict.fromkeys(reversed(list(filter(None, kept))))))
 
 
-def _in_full(piece: Piece) -> str:
-    return "\n".join(f"{message.get('role')}: {render(message)}" for message in as_chat(piece.item))
+def _in_full(message: ContextMessage) -> str:
+    return "\n".join(f"{part.get('role')}: {render(part)}" for part in as_chat(message.item))

@@ -8,18 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from acon.compress.archive import TOOLS, Archive
 from acon.compress.boundaries import Boundary
-from acon.compress.compaction import Compaction, read_state
+from acon.compress.cache import CachedCompaction, PrefixCache
+from acon.compress.compaction import Compactor, read_state
 from acon.compress.conversation import Conversation
 from acon.compress.cut import NoRoomError
 from acon.compress.functions import ModelFunction, function_model
 from acon.compress.items import as_dict
-from acon.compress.memory import Known, Memory
 from acon.compress.result import Result
 from acon.compress.settings import CompressSettings
-from acon.compress.stand_ins import StandIns
 from acon.compress.summarizer import Summarizer
+from acon.compress.tools.archive import TOOLS, Archive
 from acon.errors import AconError
 from acon.files import validate
 from acon.models.model import Model
@@ -29,6 +28,8 @@ from acon.parallel import in_background
 from acon.playbook.entries import Playbook
 from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.trajectory.messages import Message, ToolSchema
+from acon.trajectory.tokens import content_of
+from acon.trajectory.values import exact_values
 
 Tools = Sequence[ToolSchema] | None
 
@@ -53,12 +54,12 @@ class Compressor:
             raise AconError(
                 f"The context budget is a number of tokens, such as 8000, not {context_budget!r}."
             )
-        if model is None and "summarize" in self.settings.steps:
+        if model is None and self.settings.needs_model:
             raise AconError(
                 f"The {self.settings.strategy} strategy needs a model. Name one, or use window or mask."
             )
         self._hash = playbook.hash
-        self._memory = Memory()
+        self._cache = PrefixCache()
         self._function: ModelFunction | None = None
 
     @classmethod
@@ -140,30 +141,18 @@ class Compressor:
             for call in started:
                 call.cancel()
 
-    def follow(
+    def compress_recorded(
         self, messages: Sequence[Message], tools: Tools, boundaries: Iterable[Boundary], sample: str = ""
     ) -> Iterator[Result]:
-        """The context at each boundary of a recorded run, each building on the one before."""
-        known = Known()
+        """Compress a recorded run at the given boundaries, each building on the one before."""
+        cached = CachedCompaction()
         for at, kept_from in boundaries:
             conversation = Conversation(messages[:at], tools, None, self._hash)
-            compaction = self._compaction(conversation, Summarizer(self.model, sample), self.context_budget)
-            result, known = self._compact(conversation, known, compaction, at - kept_from)
+            compactor = self._compactor(conversation, Summarizer(self.model, sample), self.context_budget)
+            result, cached = self._compact(conversation, cached, compactor, at - kept_from)
             yield result
 
-    def summary_request(
-        self, messages: Sequence[Message], tools: Tools, boundary: Boundary, previous: Result | None = None
-    ) -> list[Message]:
-        """What `follow` would ask the summarizer at a boundary, after `previous` at the one before.
-
-        It is empty where there is too little to summarize.
-        """
-        conversation = Conversation(messages[: boundary.at], tools, None, self._hash)
-        known = previous.known if previous else Known()
-        pieces = conversation.pieces(known)
-        compaction = self._compaction(conversation, Summarizer(None), self.context_budget)
-        start = len(pieces) - (boundary.at - boundary.kept_from)
-        return compaction.request(pieces, known.state or read_state(pieces, self.settings), start)
+    follow = compress_recorded
 
     def memory_tools(self, shape: Literal["chat", "responses", "anthropic"] = "chat") -> list[ToolSchema]:
         """The schemas of `memory_search` and `memory_get`, to offer an agent under `offload`."""
@@ -181,28 +170,28 @@ class Compressor:
     def _compress(
         self, conversation: Conversation, summarizer: Summarizer, input_tokens: int | None
     ) -> Result:
-        shortens = "shorten" in self.settings.steps
+        shortens = any(strategy.acts_on_arrival for strategy in self.settings.strategies)
         if conversation.tokens <= self.context_budget and not shortens and not input_tokens:
-            return conversation.result(Known())
-        prefixes = conversation.marks(summarizer.sample)
-        known = self._memory.find(prefixes)
-        budget = int(self.context_budget * conversation.calibration(known, input_tokens))
-        compaction = self._compaction(conversation, summarizer, budget)
-        before = known
-        if shortens and known.length < len(prefixes):
-            pieces = compaction.stand_ins.on_arrival(conversation.pieces(known), len(known.edits), summarizer)
-            edits = tuple(piece.edit for piece in pieces)
-            if edits != conversation.edits(known) or summarizer.remarks:
-                known = replace(known, length=len(prefixes), edits=edits)
-        result = conversation.result(known, summarizer, is_new=known is not before)
+            return conversation.result(CachedCompaction())
+        prefixes = conversation.prefix_hashes(summarizer.sample)
+        cached = self._cache.find(prefixes)
+        budget = int(self.context_budget * conversation.calibration(cached, input_tokens))
+        compactor = self._compactor(conversation, summarizer, budget)
+        before = cached
+        if shortens and cached.length < len(prefixes):
+            context = compactor.on_arrival(conversation.context(cached), len(cached.edits))
+            edits = tuple(message.edit for message in context)
+            if edits != conversation.edits(cached) or summarizer.remarks:
+                cached = replace(cached, length=len(prefixes), edits=edits)
+        result = conversation.result(cached, summarizer, is_new=cached is not before)
         if result.tokens_after > budget:
             if before.is_stuck(len(prefixes)) and time.monotonic() < before.failed_at + PAUSE_SECONDS:
-                reason = f"{known.failure} (not tried again for {PAUSE_SECONDS} s)"
+                reason = f"{cached.failure} (not tried again for {PAUSE_SECONDS} s)"
                 result = replace(result, status="failed", ok=False, reason=reason)
             else:
-                result, known = self._compact(conversation, known, compaction)
-        if known is not before and not summarizer.cancelled.is_set():
-            self._memory.keep(prefixes[-1], known)
+                result, cached = self._compact(conversation, cached, compactor)
+        if cached is not before and not summarizer.cancelled.is_set():
+            self._cache.keep(prefixes[-1], cached)
             if result.status == "compressed":
                 self._remember_output(result, summarizer.sample)
         return result
@@ -210,40 +199,50 @@ class Compressor:
     def _remember_output(self, result: Result, sample: str) -> None:
         """For the caller who goes on from the result, not from the whole history."""
         output = Conversation(result.messages, None, None, self._hash)
-        as_it_is = Known(len(result.messages), output.edits(Known()), result.known.state)
-        self._memory.keep(output.marks(sample)[-1], as_it_is)
+        as_it_is = CachedCompaction(
+            len(result.messages), output.edits(CachedCompaction()), result.cached.state
+        )
+        self._cache.keep(output.prefix_hashes(sample)[-1], as_it_is)
 
     def _compact(
-        self, conversation: Conversation, known: Known, compaction: Compaction, tail: int | None = None
-    ) -> tuple[Result, Known]:
-        pieces, length = conversation.pieces(known), len(conversation.items)
-        state = known.state or read_state(pieces, self.settings)
+        self,
+        conversation: Conversation,
+        cached: CachedCompaction,
+        compactor: Compactor,
+        tail: int | None = None,
+    ) -> tuple[Result, CachedCompaction]:
+        context, length = conversation.context(cached), len(conversation.items)
+        state = cached.state or read_state(context, self.settings)
         try:
-            done = compaction.run(pieces, state, None if tail is None else len(pieces) - tail)
+            done = compactor.run(context, state, None if tail is None else len(context) - tail)
         except NoRoomError as error:
-            result = conversation.result(known, compaction.summarizer)
-            return replace(result, status="over_budget", ok=False, reason=str(error)), known
+            result = conversation.result(cached, compactor.summarizer)
+            return replace(result, status="over_budget", ok=False, reason=str(error)), cached
         except ModelError as error:
-            known = replace(
-                known,
+            cached = replace(
+                cached,
                 length=length,
-                edits=conversation.edits(known),
-                failures=known.failures + 1,
+                edits=conversation.edits(cached),
+                failures=cached.failures + 1,
                 failed_at=time.monotonic(),
                 failure=f"no summary was made: {error}",
             )
-            result = conversation.result(known, compaction.summarizer)
-            return replace(result, status="failed", ok=False, reason=known.failure), known
-        known = Known(length, tuple(piece.edit for piece in done.pieces), done.state, length - done.tail)
-        result = conversation.result(known, compaction.summarizer, is_new=True)
-        if result.tokens_after > compaction.budget + conversation.fixed:
+            result = conversation.result(cached, compactor.summarizer)
+            return replace(result, status="failed", ok=False, reason=cached.failure), cached
+        cached = CachedCompaction(
+            length, tuple(message.edit for message in done.context), done.state, length - done.tail
+        )
+        result = conversation.result(cached, compactor.summarizer, is_new=True)
+        if result.tokens_after > compactor.budget + conversation.fixed:
             result = replace(result, status="over_budget", ok=False, reason="what must stay is too long")
-        return replace(result, compacted=True, unsourced=done.unsourced), known
+        source = "\n".join([state.summary, *(content_of(message.item)[0] for message in context)])
+        unsourced = {value: 0 for _, value in exact_values(done.state.summary) if value not in source}
+        return replace(result, compacted=True, unsourced=tuple(unsourced)), cached
 
-    def _compaction(self, conversation: Conversation, summarizer: Summarizer, budget: int) -> Compaction:
-        archive = self._archive(conversation.items) if "archive" in self.settings.steps else None
-        stand_ins = StandIns(self.playbook, self.settings, archive)
-        return Compaction(self.playbook, self.settings, budget - conversation.fixed, summarizer, stand_ins)
+    def _compactor(self, conversation: Conversation, summarizer: Summarizer, budget: int) -> Compactor:
+        archive = self._archive(conversation.items) if self.settings.needs_context_tools else None
+        budget -= conversation.fixed
+        return Compactor(self.playbook, self.settings, budget, self.settings.strategies, summarizer, archive)
 
     def _archive(self, items: Sequence[Message]) -> Archive:
         return Archive(self.settings.archive, items, min(2000, self.context_budget // 8))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from acon.compress.cache import CachedCompaction, prefix_hashes
+from acon.compress.context import ContextMessage, Edit, read_context
 from acon.compress.items import as_dict, is_reply
-from acon.compress.memory import Known, marks
 from acon.compress.pairing import broken_pairs
-from acon.compress.pieces import Edit, Piece, read_pieces
 from acon.compress.result import Result, Status
 from acon.compress.summarizer import Summarizer
 from acon.errors import AconError
@@ -33,56 +33,58 @@ class Conversation:
         """The tokens of the request that are not in its messages."""
         self.tokens = self.fixed + sum(self._sizes)
 
-    def marks(self, sample: str) -> list[int]:
-        return marks(self.items, [text for text, _ in self._contents], sample)
+    def prefix_hashes(self, sample: str) -> list[int]:
+        return prefix_hashes(self.items, [text for text, _ in self._contents], sample)
 
-    def edits(self, known: Known) -> tuple[Edit, ...]:
+    def edits(self, cached: CachedCompaction) -> tuple[Edit, ...]:
         """What is known of the conversation's start, and the rest as it is."""
-        return (*known.edits, *map(Edit, range(known.length, len(self.items))))
+        return (*cached.edits, *map(Edit, range(cached.length, len(self.items))))
 
-    def pieces(self, known: Known) -> list[Piece]:
-        return read_pieces(self.items, self.edits(known))
+    def context(self, cached: CachedCompaction) -> list[ContextMessage]:
+        return read_context(self.items, self.edits(cached))
 
-    def calibration(self, known: Known, input_tokens: int | None) -> float:
+    def calibration(self, cached: CachedCompaction, input_tokens: int | None) -> float:
         """Our count of the previous request over the provider's."""
         end = max((index for index, item in enumerate(self.items) if is_reply(item)), default=0)
         while end and is_reply(self.items[end - 1]):
             end -= 1
         # A figure from before the last compaction describes a context that is gone.
-        if not input_tokens or not end or (known.state and end < known.length):
+        if not input_tokens or not end or (cached.state and end < cached.length):
             return 1
-        edits = self.edits(known)
+        edits = self.edits(cached)
         sent = edits[: len(edits) - (len(self.items) - end)]
         ours = self.fixed + sum(count_message(edit.apply(self.items[edit.origin])) for edit in sent)
         return min(max(ours / input_tokens, 0.5), 1.25)
 
-    def result(self, known: Known, summarizer: Summarizer | None = None, *, is_new: bool = False) -> Result:
+    def result(
+        self, cached: CachedCompaction, summarizer: Summarizer | None = None, *, is_new: bool = False
+    ) -> Result:
         messages, items, stand_ins = [], [], []
-        tokens, is_edited = self.fixed, len(known.edits) != known.length
-        for index, edit in enumerate(known.edits):
+        tokens, is_edited = self.fixed, len(cached.edits) != cached.length
+        for index, edit in enumerate(cached.edits):
             items.append(item := edit.apply(self.items[edit.origin]))
             is_same = item is self.items[edit.origin]
             is_edited |= not is_same
             messages.append(self._given[edit.origin] if is_same else item)
             tokens += self._sizes[edit.origin] if is_same else count_message(item)
-            if known.state and index == known.state.layout.note:
+            if cached.state and index == cached.state.layout.note:
                 stand_ins.append(item["content"])
-            elif edit.origin < known.kept_from:
+            elif edit.origin < cached.kept_from:
                 stand_ins += filter(None, edit.results)
         status: Status = "unchanged" if not is_edited else "compressed" if is_new else "reused"
         remarks = list(dict.fromkeys(summarizer.remarks)) if summarizer else []
-        if broken := next(broken_pairs([*items, *self.items[known.length :]]), None):
+        if broken := next(broken_pairs([*items, *self.items[cached.length :]]), None):
             status, remarks = "invalid", [f"message {broken[0]}: {broken[1]}", *remarks]
         return Result(
-            messages=[*messages, *self._given[known.length :]],
+            messages=[*messages, *self._given[cached.length :]],
             status=status,
             tokens_before=self.tokens,
-            tokens_after=tokens + sum(self._sizes[known.length :]),
+            tokens_after=tokens + sum(self._sizes[cached.length :]),
             reason="; ".join(remarks),
-            kept_from=known.kept_from,
+            kept_from=cached.kept_from,
             note="\n".join(map(str, stand_ins)),
-            summary=known.state.summary if known.state else "",
+            summary=cached.state.summary if cached.state else "",
             replies=tuple(summarizer.replies) if summarizer else (),
             guideline=self._guideline,
-            known=known,
+            cached=cached,
         )

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from acon.compress.context import ToolResult
 from acon.compress.paths import matches
-from acon.compress.pieces import Observed
 from acon.compress.text import without_blobs
 from acon.files import digest
 from acon.playbook.entries import ANY_TOOL, Content
@@ -32,12 +32,12 @@ class Value(NamedTuple):
     arguments: frozenset[str] = frozenset()
 
 
-def ranked(pins: Iterable[Content]) -> list[Content]:
+def by_priority(pins: Iterable[Content]) -> list[Content]:
     """Pins with paths say more than pins by kind of value, so they come first."""
     return sorted(pins, key=lambda pin: not pin.paths)
 
 
-def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
+def values_of(pins: Sequence[Content], result: ToolResult) -> list[Value]:
     call, text = result
     if not pins:
         return []
@@ -53,7 +53,7 @@ def values_of(pins: Sequence[Content], result: Observed) -> list[Value]:
     ]
 
 
-def current(batches: Sequence[Sequence[Value]], results: Sequence[Observed | None]) -> list[list[Value]]:
+def current(batches: Sequence[Sequence[Value]], results: Sequence[ToolResult | None]) -> list[list[Value]]:
     """Each batch of values without those that a later one supersedes. `results` are where they came from.
 
     A call made again supersedes what the same pin found before. So does any call about the same

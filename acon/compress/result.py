@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from acon.compress.memory import Known
+from acon.compress.cache import CachedCompaction
 from acon.models.reply import Reply
 from acon.trajectory.messages import Message
 
@@ -33,5 +33,5 @@ class Result:
     """One for each model call made, rejected ones included."""
     guideline: str = ""
     """The playbook's hash."""
-    known: Known = field(default_factory=Known, repr=False, compare=False)
+    cached: CachedCompaction = field(default_factory=CachedCompaction, repr=False, compare=False)
     """For the compressor: how the messages were made from the input."""

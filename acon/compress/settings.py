@@ -5,21 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
+from acon.compress.strategies import STRATEGIES
+from acon.compress.strategies.base import Strategy
 from acon.files import Settings, suggest
 
-# A strategy is its steps, and `+` joins strategies. Removing old turns is always the last resort.
-STRATEGIES = {
-    "summary": {"summarize"},
-    "window": set(),
-    "mask": {"mask"},
-    "hybrid": {"mask", "summarize"},
-    "offload": {"archive"},
-    "observations": {"shorten"},
-}
 Share = Annotated[float, Field(gt=0, le=0.5)]
 
 
 class CompressSettings(Settings):
+    """The `[compress]` table of acon.toml."""
+
     strategy: str = "summary"
     note_share: Share = 0.2
     """The most that a note may hold, as a share of the tokens it replaces."""
@@ -46,5 +41,20 @@ class CompressSettings(Settings):
         return "+".join(names)
 
     @property
+    def strategies(self) -> list[Strategy]:
+        """The strategies that `strategy` names."""
+        return [STRATEGIES[name]() for name in dict.fromkeys(self.strategy.split("+"))]
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether the strategy calls a summarizer."""
+        return any(strategy.needs_model for strategy in self.strategies)
+
+    @property
+    def needs_context_tools(self) -> bool:
+        """Whether the agent must be offered tools with which to read what was removed."""
+        return any(strategy.needs_context_tools for strategy in self.strategies)
+
+    @property
     def steps(self) -> set[str]:
-        return {step for name in self.strategy.split("+") for step in STRATEGIES[name]}
+        return {"archive"} if self.needs_context_tools else set()

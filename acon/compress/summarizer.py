@@ -48,10 +48,10 @@ NOT_A_SUMMARY = {
 
 
 @dataclass(frozen=True)
-class Brief:
+class SummaryPrompt:
     """All that a summarizer is told besides the transcript."""
 
-    prompt: str
+    template: str
     guideline: str
     tokens: int
     """The length to ask for."""
@@ -67,7 +67,9 @@ class Brief:
         """The history comes first, so that providers can reuse it under another guideline."""
         transcript = "\n".join([turn("Earlier summary", earlier), *turns] if earlier else turns)
         fields = {"guideline": self.guideline, "words": self.words, "goal": self.goal}
-        return [{"role": "user", "content": _prompt(self.prompt).substitute(fields, transcript=transcript)}]
+        return [
+            {"role": "user", "content": _template(self.template).substitute(fields, transcript=transcript)}
+        ]
 
 
 @dataclass
@@ -80,26 +82,26 @@ class Summarizer:
     replies: list[Reply] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
-    def fold(self, brief: Brief, turns: Sequence[str], earlier: str = "") -> str:
+    def summarize_in_chunks(self, prompt: SummaryPrompt, turns: Sequence[str], earlier: str = "") -> str:
         """One summary of `earlier` and `turns`, in as many calls as the model's window demands."""
         assert self.model
         window = self.model.settings.context_window
-        if brief.limit > window // 6:
-            brief = Brief(brief.prompt, brief.guideline, window // 12, window // 6, brief.goal)
-        params = self._params(brief, window)
+        if prompt.limit > window // 6:
+            prompt = SummaryPrompt(prompt.template, prompt.guideline, window // 12, window // 6, prompt.goal)
+        params = self._params(prompt, window)
         # Another tokenizer may count a third more than ours.
-        room = (window - params.get("max_tokens", brief.limit)) * 3 // 4 - count_request(brief.request([]))
+        room = (window - params.get("max_tokens", prompt.limit)) * 3 // 4 - count_request(prompt.request([]))
         waiting, halvings = deque(turns), 0
         while waiting:
             chunk = self._take(waiting, max(LEAST_CHUNK, room - count_text(earlier)))
             try:
-                earlier = self._ask(brief, brief.request(chunk, earlier), params)
+                earlier = self._ask(prompt, prompt.request(chunk, earlier), params)
             except ContextOverflowError:
                 if (halvings := halvings + 1) > HALVINGS:
                     raise
                 sent = count_text("\n".join([earlier, *chunk]))
                 # Servers count the room for the reply against the window too, so the larger part is halved.
-                if params.get("max_tokens", 0) > max(sent, 2 * brief.limit):
+                if params.get("max_tokens", 0) > max(sent, 2 * prompt.limit):
                     params["max_tokens"] //= 2
                 else:
                     room = sent // 2
@@ -123,14 +125,14 @@ class Summarizer:
             chunk.append(waiting.popleft())
         return chunk
 
-    def _ask(self, brief: Brief, request: list[Message], params: dict[str, Any]) -> str:
+    def _ask(self, prompt: SummaryPrompt, request: list[Message], params: dict[str, Any]) -> str:
         assert self.model
         too_long, fault = "", BadReplyError("the summary was far too long")
         for attempt in range(ATTEMPTS):
             if self.cancelled.is_set():
                 raise ModelError("the call was cancelled")
             sample = f"{self.sample}/{attempt}" if attempt else self.sample
-            expect = {"opening": OPENINGS[brief.prompt], "words": brief.words}
+            expect = {"opening": OPENINGS[prompt.template], "words": prompt.words}
             self.replies.append(self.model.complete(request, sample=sample, expect=expect, **params))
             try:
                 text = _accepted(self.replies[-1])
@@ -139,21 +141,21 @@ class Summarizer:
                 if self.replies[-1].finish == "length":
                     params = _after_cut_off(params)
                 continue
-            if count_text(text) <= brief.limit:
+            if count_text(text) <= prompt.limit:
                 return text
             # Its own summary is far cheaper for the model to read again than the transcript.
-            too_long, request = text, brief.request([], text)
-        if not (text := whole_sentences(too_long, brief.limit)):
+            too_long, request = text, prompt.request([], text)
+        if not (text := whole_sentences(too_long, prompt.limit)):
             raise fault
         self.remarks.append("the summary was too long, so its last sentences were left out")
         return text
 
-    def _params(self, brief: Brief, window: int) -> dict[str, Any]:
+    def _params(self, prompt: SummaryPrompt, window: int) -> dict[str, Any]:
         assert self.model
         settings = self.model.settings
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
-        return {"max_tokens": min(max(2 * brief.limit, REPLY_TOKENS), window // 3)}
+        return {"max_tokens": min(max(2 * prompt.limit, REPLY_TOKENS), window // 3)}
 
 
 def _after_cut_off(params: dict[str, Any]) -> dict[str, Any]:
@@ -171,5 +173,5 @@ def _accepted(reply: Reply) -> str:
 
 
 @cache
-def _prompt(name: str) -> Template:
+def _template(name: str) -> Template:
     return Template(Path(__file__).with_name(f"{name}.md").read_text(encoding="utf-8").rstrip())

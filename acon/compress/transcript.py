@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from acon.compress.observations import readable
+from acon.compress.context import ContextMessage, ToolResult
 from acon.compress.paths import project
-from acon.compress.pieces import Observed, Piece
 from acon.compress.text import without_blobs
+from acon.compress.tool_results import readable
 from acon.playbook.entries import Content
 from acon.trajectory.messages import calls_of, parse_json, text_of
 from acon.trajectory.shapes import as_chat
@@ -18,16 +18,20 @@ SPEAKER = re.compile(
 )
 
 
-def turns(pieces: Iterable[Piece], projections: Sequence[Content]) -> Iterator[str]:
+TASK_TOKENS = 500
+"""The most of the task that a summarizer is shown."""
+
+
+def turns(context: Iterable[ContextMessage], projections: Sequence[Content]) -> Iterator[str]:
     """One text for each thing said, done or returned. Thinking is left out and media is only named."""
-    for piece in pieces:
-        for result in piece.results:
+    for message in context:
+        for result in message.results:
             yield turn(f"Result of {result.call.tool}", _tight(projected(result, projections)))
-        if piece.said:
-            yield turn("System" if piece.kind == "system" else "User", piece.said)
-        for message in as_chat(piece.item) if piece.kind == "reply" else ():
-            calls = (f"{call.tool}({_tight(call.arguments)})" for call in calls_of(message))
-            if text := "\n".join(filter(None, [text_of(message).strip(), *calls])):
+        if message.user_text:
+            yield turn("System" if message.kind == "system" else "User", message.user_text)
+        for reply in as_chat(message.item) if message.kind == "reply" else ():
+            calls = (f"{call.tool}({_tight(call.arguments)})" for call in calls_of(reply))
+            if text := "\n".join(filter(None, [text_of(reply).strip(), *calls])):
                 yield turn("Assistant", text)
 
 
@@ -36,7 +40,7 @@ def turn(speaker: str, text: str) -> str:
     return f"{speaker}: " + SPEAKER.sub("> ", DELIMITER.sub("&lt;", without_blobs(text)))
 
 
-def projected(result: Observed, projections: Sequence[Content]) -> str:
+def projected(result: ToolResult, projections: Sequence[Content]) -> str:
     paths = [path for entry in projections if entry.tool == result.call.tool for path in entry.paths]
     text = readable(result.text)
     return project(text, paths) if paths else text

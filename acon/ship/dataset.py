@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from acon.compress.boundaries import Boundary
 from acon.compress.compressor import Compressor
-from acon.compress.cut import NoRoomError
 from acon.compress.functions import function_model
 from acon.compress.note import read_note
 from acon.evidence.split import sides_of
@@ -54,19 +53,23 @@ def _examples(run: Trajectory, playbook: Playbook, config: Config) -> Iterator[t
         Boundary(c.at, c.kept_from): _written(c.summary or "", settings.label) for c in run.compactions
     }
     summaries = {boundary: summary for boundary, summary in recorded.items() if summary}
+    requests: list[list[Message]] = []
     summary = ""
-    model = function_model(lambda _: summary, ModelSettings(model="recorded", attempts=1))
-    compressor = Compressor(playbook, model, budget, settings)
-    results, previous = compressor.follow(run.messages, run.tools, summaries), None
+
+    def recorded_summary(request: list[Message]) -> str:
+        requests.append(request)
+        return summary
+
+    # An example is one request, so the history must not be read in parts.
+    model = function_model(recorded_summary, ModelSettings(model="recorded", attempts=1, window=10**9))
+    results = Compressor(playbook, model, budget, settings).compress_recorded(
+        run.messages, run.tools, summaries
+    )
     for boundary, summary in summaries.items():
-        try:
-            request = compressor.summary_request(run.messages, run.tools, boundary, previous)
-        except NoRoomError:
-            request = []
-        previous = next(results)
+        requests.clear()
         # A summary that the compressor would cut or reject teaches a model to disobey the request.
-        if request and previous.summary == summary:
-            yield boundary.at, [*request, {"role": "assistant", "content": summary}]
+        if next(results).summary == summary and requests:
+            yield boundary.at, [*requests[0], {"role": "assistant", "content": summary}]
 
 
 def _written(note: str, label: str) -> str:

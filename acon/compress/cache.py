@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from acon.compress.compaction import State
-from acon.compress.pieces import Edit
+from acon.compress.context import Edit
 from acon.trajectory.messages import SYSTEM_ROLES, Message
 
 MOST_BYTES = 64_000_000
@@ -15,7 +15,7 @@ MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
-class Known:
+class CachedCompaction:
     """What became of the first `length` messages of a conversation."""
 
     length: int = 0
@@ -38,7 +38,7 @@ class Known:
         return 2 * texts + ITEM_BYTES * (1 + len(self.edits) + values)
 
 
-def marks(items: Sequence[Message], texts: Sequence[str], sample: str) -> list[int]:
+def prefix_hashes(items: Sequence[Message], texts: Sequence[str], sample: str) -> list[int]:
     """One for each prefix. Cache markers and a system prompt that tells the time do not change them."""
     found, mark, is_prompt = [], hash(sample), True
     for item, text in zip(items, texts, strict=True):
@@ -50,28 +50,28 @@ def marks(items: Sequence[Message], texts: Sequence[str], sample: str) -> list[i
     return found
 
 
-class Memory:
+class PrefixCache:
     """Bounded: the conversations that were seen longest ago are forgotten first."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[int, Known] = OrderedDict()
+        self._entries: OrderedDict[int, CachedCompaction] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def find(self, prefixes: Sequence[int]) -> Known:
-        """For the longest prefix that is known."""
+    def find(self, prefixes: Sequence[int]) -> CachedCompaction:
+        """For the longest prefix that is cached."""
         with self._lock:
             for mark in reversed(prefixes):
-                if mark in self._known:
-                    self._known.move_to_end(mark)
-                    return self._known[mark]
-        return Known()
+                if mark in self._entries:
+                    self._entries.move_to_end(mark)
+                    return self._entries[mark]
+        return CachedCompaction()
 
-    def keep(self, mark: int, known: Known) -> None:
+    def keep(self, mark: int, cached: CachedCompaction) -> None:
         with self._lock:
-            if earlier := self._known.pop(mark, None):
+            if earlier := self._entries.pop(mark, None):
                 self._bytes -= earlier.weight
-            self._known[mark] = known
-            self._bytes += known.weight
-            while self._bytes > MOST_BYTES and len(self._known) > 2:
-                self._bytes -= self._known.popitem(last=False)[1].weight
+            self._entries[mark] = cached
+            self._bytes += cached.weight
+            while self._bytes > MOST_BYTES and len(self._entries) > 2:
+                self._bytes -= self._entries.popitem(last=False)[1].weight

@@ -45,37 +45,42 @@ class Edit(NamedTuple):
         return item
 
 
-class Observed(NamedTuple):
+class ToolResult(NamedTuple):
+    """The text of a tool result, with the call that it answers."""
+
     call: Call
     text: str
 
 
 @dataclass(frozen=True)
-class Piece:
+class ContextMessage:
+    """One message of a context, with what a compaction needs to know about it."""
+
     edit: Edit
     item: Message
     tokens: int
     kind: Kind
-    opens: bool = True
-    """Whether a cut may be made just before it."""
-    said: str = ""
+    can_cut_before: bool = True
+    user_text: str = ""
     """What the user or the system says in it, which in a result is the text beside the tool's."""
-    results: tuple[Observed, ...] = ()
-    waiting: bool = False
+    results: tuple[ToolResult, ...] = ()
+    has_open_call: bool = False
     """Whether a call is still unanswered after it."""
     broken: bool = False
 
     @classmethod
     def made(cls, text: str, origin: int) -> Self:
         edit = Edit(origin, text)
-        return cls(edit, edit.apply({}), count_message(edit.apply({})), "user", said=text)
+        return cls(edit, edit.apply({}), count_message(edit.apply({})), "user", user_text=text)
 
     def with_results(self, texts: Sequence[str | None]) -> Self:
         if not any(texts):
             return self
         earlier = self.edit.results or [None] * len(texts)
         edit = self.edit._replace(results=tuple(new or old for new, old in zip(texts, earlier, strict=True)))
-        results = (Observed(old.call, new or old.text) for new, old in zip(texts, self.results, strict=True))
+        results = (
+            ToolResult(old.call, new or old.text) for new, old in zip(texts, self.results, strict=True)
+        )
         return replace(self._edited(edit), results=tuple(results))
 
     def after(self, remove: Removal) -> Self:
@@ -88,22 +93,22 @@ class Piece:
         return replace(self, edit=edit, item=item, tokens=count_message(item))
 
 
-def size(pieces: Iterable[Piece]) -> int:
-    return sum(piece.tokens for piece in pieces)
+def total_tokens(context: Iterable[ContextMessage]) -> int:
+    return sum(message.tokens for message in context)
 
 
-def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -> list[Piece]:
+def read_context(items: Sequence[Message], edits: Sequence[Edit] | None = None) -> list[ContextMessage]:
     """`items`, or the context that `edits` make of them."""
     edits = [Edit(index) for index in range(len(items))] if edits is None else edits
-    context = [edit.apply(items[edit.origin]) for edit in edits]
-    broken = {index for index, _ in broken_pairs(context)}
-    has_calls = any(links(item)[0] for item in context)
-    is_held = [False, *lasting_calls(context)]
-    pieces: list[Piece] = []
+    edited = [edit.apply(items[edit.origin]) for edit in edits]
+    broken = {index for index, _ in broken_pairs(edited)}
+    has_calls = any(links(item)[0] for item in edited)
+    is_held = [False, *lasting_calls(edited)]
+    context: list[ContextMessage] = []
     asked: list[Call] = []
-    for index, (edit, item) in enumerate(zip(edits, context, strict=True)):
+    for index, (edit, item) in enumerate(zip(edits, edited, strict=True)):
         chat = as_chat(item)
-        after_reply = bool(pieces) and pieces[-1].kind == "reply"
+        after_reply = bool(context) and context[-1].kind == "reply"
         kind: Kind = "system" if is_instruction(item) else "user"
         results = _results(chat, asked, after_reply, has_calls)
         said = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
@@ -114,25 +119,27 @@ def read_pieces(items: Sequence[Message], edits: Sequence[Edit] | None = None) -
             kind = "result"
         else:
             asked = []
-        goes_on = kind == "result" or (kind == "reply" and after_reply and _continues(item, pieces[-1]))
+        goes_on = kind == "result" or (kind == "reply" and after_reply and _continues(item, context[-1]))
         opens = not goes_on and not is_held[index]
         waiting = any(call.id for call in asked) or is_held[index + 1]
-        pieces.append(
-            Piece(edit, item, count_message(item), kind, opens, said, results, waiting, index in broken)
+        context.append(
+            ContextMessage(
+                edit, item, count_message(item), kind, opens, said, results, waiting, index in broken
+            )
         )
-    return pieces
+    return context
 
 
-def _continues(item: Message, before: Piece) -> bool:
+def _continues(item: Message, before: ContextMessage) -> bool:
     """Responses items of one reply belong together: a call is refused without its reasoning."""
     return "role" not in item or "role" not in before.item or "type" in item
 
 
 def _results(
     chat: list[Message], asked: list[Call], after_reply: bool, has_calls: bool
-) -> tuple[Observed, ...]:
+) -> tuple[ToolResult, ...]:
     """The tool results in one item. The calls they answer are taken off `asked`."""
-    results: list[Observed] = []
+    results: list[ToolResult] = []
     for message in chat:
         role, text = message.get("role"), text_of(message)
         if role in ("tool", "function"):
@@ -147,5 +154,5 @@ def _results(
             continue
         if call:
             asked.remove(call)
-        results.append(Observed(call or UNKNOWN_CALL._replace(tool=message.get("name") or "tool"), text))
+        results.append(ToolResult(call or UNKNOWN_CALL._replace(tool=message.get("name") or "tool"), text))
     return tuple(results)
