@@ -149,6 +149,18 @@ def test_a_commands_reward(server, command, rest, check, reward, cause):
     assert cause in run.error if cause else run.error is None
 
 
+def test_a_commands_reward_on_another_scale_is_refused(server, command):
+    with pytest.raises(AconError, match="reward of 87"):
+        run_once(command("""echo '{"reward": 87}'"""), model_on(server))
+
+
+def test_the_quoted_output_of_a_command_holds_no_credential(server, command, tmp_path):
+    lines = ["-----BEGIN RSA PRIVATE KEY-----", *["MIIq7Zx9" * 8] * 25, "-----END RSA PRIVATE KEY-----"]
+    (tmp_path / "key.pem").write_text("\n".join(lines))
+    run = run_once(command('cat key.pem; echo; echo "gave up on $OPENAI_API_KEY"; exit 1'), model_on(server))
+    assert "gave up on REDACTED" in run.error and "MIIq7Zx9" not in run.error
+
+
 def test_a_command_gets_its_task_as_data_and_no_providers_key(server, command, tmp_path, monkeypatch):
     key = "provider-key-0123456789"
     for name, value in {

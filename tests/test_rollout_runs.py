@@ -100,9 +100,9 @@ def test_a_request_repeated_within_a_run_is_a_fresh_draw(server, tmp_path):
     model = model_on(server, journal=Journal(tmp_path / "journal"))
 
     def ask_thrice(task, chat):
-        return len({chat([user("Pick one.")])["content"] for _ in range(3)})
+        return len({chat([user("Pick one.")])["content"] for _ in range(3)}) == 3
 
-    assert [run_once(ask_thrice, model).trajectory.reward for _ in range(2)] == [3, 3]
+    assert [run_once(ask_thrice, model).trajectory.reward for _ in range(2)] == [1, 1]
     assert len(server.requests) == 3
 
 
@@ -235,6 +235,32 @@ def test_credentials_reach_the_model_but_not_the_record(server):
 
     run = run_once(leaky, model_on(server))
     assert token in str(server.requests) and token not in repr(run)
+
+
+def test_an_error_is_redacted_with_its_run_and_before_it_is_shortened(monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "of-no-known-form")
+    model, token = Model(ModelSettings(model="scripted"), backend=scripted), "ghp_" + "q7Z" * 12
+
+    @given(st.integers(0, 900), st.integers(0, 900))
+    def check(before, after):
+        def leaky(task, chat):
+            chat([user("DB_PASSWORD=tulip-4471-x and of-no-known-form")])
+            raise ValueError(f"{'.' * before} {token} tulip-4471-x of-no-known-form {'.' * after}")
+
+        run = run_once(leaky, model)
+        assert len(run.error) < 850 and len(run.trajectory.messages) == 2
+        assert not any(part in repr(run) for part in ("q7Z", "tulip", "4471-x", "of-no", "known-form"))
+
+    check()
+
+
+@pytest.mark.parametrize("reward", [5, 100, 1.01, -1])
+def test_a_reward_on_another_scale_stops_the_command(reward):
+    model = Model(ModelSettings(model="scripted"), backend=scripted)
+    with pytest.raises(AconError, match=f"reward of {reward} for task t, but rewards go from 0"):
+        run_once(lambda task, chat: chat([user("Go.")]) and reward, model)
+    rounded = run_once(lambda task, chat: chat([user("Go.")]) and sum([1 / 9] * 9), model)
+    assert rounded.trajectory.succeeded
 
 
 def test_a_crash_inside_a_library_names_the_agents_own_line(server):

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler
@@ -17,6 +18,7 @@ from acon.cli.serve import start_proxy
 from acon.logs.read import read_logs
 from acon.playbook.guideline_file import read_guideline
 from acon.server import proxy as proxy_module
+from acon.trajectory.messages import tool_call
 from acon.trajectory.tokens import count_request
 from acon.workspace.folder import Folder
 from tests import rollout_world as world
@@ -200,6 +202,30 @@ def test_no_key_reaches_a_recording(start, server, monkeypatch, tmp_path):
     (recorded,) = read_logs([tmp_path / "logs"])
     (stored,) = (path.read_text() for path in (tmp_path / "logs").iterdir())
     assert "Saw [key]" in recorded.compactions[0].summary and not any(key in stored for key in keys)
+
+
+def test_the_summarizers_key_and_the_clients_do_not_reach_a_recording(start, monkeypatch, tmp_path):
+    keys = ['the-"summary"-writer', "what-the-client-holds", "of-another-provider"]
+    monkeypatch.setenv("WRITER", keys[0])
+    monkeypatch.setenv("MISTRAL_API_KEY", keys[2])
+    toml = '[models.compressor]\nmodel = "openai/s"\napi_key_env = "WRITER"'
+    proxy = start(toml=toml, record=tmp_path / "logs")
+    call = {"role": "assistant", "tool_calls": [tool_call("a", "try", {keys[1]: keys})]}
+    messages = [*HELLO, call, {"role": "tool", "tool_call_id": "a", "content": " ".join(keys)}]
+    assert send(proxy.port, {"messages": messages}, {"Authorization": f"Bearer {keys[1]}"})[0] == 200
+    (stored,) = (path.read_text() for path in (tmp_path / "logs").iterdir())
+    assert stored.count("[key]") == 7 and not any(key[-6:] in stored for key in keys)
+
+
+def test_recorded_runs_of_one_request_are_one_task(start, server, tmp_path):
+    proxy, server.respond = start(record=tmp_path / "logs"), lambda _: f"Reply {len(server.requests)}."
+    for customer in (7, 7, 7, 8):
+        messages = [{"role": "user", "content": f"Fetch the order of customer {customer} and bring it here."}]
+        for _ in range(2):
+            messages += [chat_through(proxy.client)(messages), {"role": "user", "content": "Go on."}]
+    runs = list(read_logs([tmp_path / "logs"]))
+    assert len({run.id for run in runs}) == 4
+    assert sorted(Counter(run.task for run in runs).values()) == [1, 3]
 
 
 def test_a_failed_summary_does_not_lose_the_request(start, server):

@@ -62,6 +62,7 @@ def start_proxy(workspace: "Folder", **options: Any) -> "Proxy":
     """Serve a workspace's current version in front of its agent model. `options` are those of `Proxy`."""
     from acon.compress.compressor import Compressor
     from acon.models.model import Model
+    from acon.rollout.keys import key_names, key_values
     from acon.server.proxy import Proxy
 
     config, versions = workspace.config, workspace.versions
@@ -71,4 +72,6 @@ def start_proxy(workspace: "Folder", **options: Any) -> "Proxy":
     def compressor_for(version: str) -> Compressor:
         return Compressor(versions.get(version).playbook, summarizer, config.context_budget, config.compress)
 
-    return Proxy(config.model_for("agent"), versions.current_name, compressor_for, **options)
+    agent = config.model_for("agent")
+    keys = key_values([*key_names(agent), *key_names(summarizer.settings)])
+    return Proxy(agent, versions.current_name, compressor_for, provider_keys=keys, **options)

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,13 @@ from acon.server.gateway import Gateway
 from acon.trajectory.redact import redact
 
 POLL_SECONDS = 0.05
-QUOTED_BYTES = 600
+OUTPUT_TAIL_BYTES = 64_000
 
 
 class Host:
     """Starts the worker process and the gateway. The agent does not get the variables in `withheld`."""
 
-    def __init__(self, agent: AgentSpec, withheld: Iterable[str], timeout: float) -> None:
+    def __init__(self, agent: AgentSpec, withheld: Collection[str], timeout: float) -> None:
         if not Path(agent.directory).is_dir():
             raise AconError(
                 f"The agent's folder {agent.directory} is not there. Run `acon collect` from its new place."
@@ -80,7 +80,7 @@ class Host:
                 channel.sendall(json.dumps(job).encode() + b"\n")
             outcome = _receive(channel, is_over)
             if "error" in outcome:
-                raise RunError(f"{outcome['error']}{_end_of_output(Path(folder))}".replace(key, "[key]"))
+                raise RunError(f"{outcome['error']}{_end_of_output(Path(folder))}")
             return float(outcome["reward"])
 
     def close(self) -> None:
@@ -156,8 +156,9 @@ def _end_of_output(folder: Path) -> str:
     for path in (folder / "log", folder / "output"):
         if path.exists() and (size := path.stat().st_size):
             with path.open("rb") as file:
-                file.seek(max(0, size - QUOTED_BYTES))
-                lines = file.read().decode(errors="replace").strip().splitlines()
+                file.seek(max(0, size - OUTPUT_TAIL_BYTES))
+                # Redacted before it is cut, since an earlier line may be what marks a credential.
+                lines = redact(file.read().decode(errors="replace")).strip().splitlines()
             return f". Its output ended: {' | '.join(map(str.strip, lines[-3:]))}"
     return ""
 

@@ -1,7 +1,7 @@
 """Keeping model providers' keys from an agent, while its tools keep theirs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from acon.models.settings import ModelSettings
 
@@ -27,12 +27,17 @@ def key_names(settings: ModelSettings) -> list[str]:
     return [*usual, *TOKENS, *CLOUD_KEYS.get(provider, ()), *filter(None, [settings.api_key_env])]
 
 
-def environment_without(names: Iterable[str]) -> dict[str, str]:
+def key_values(names: Iterable[str]) -> list[str]:
+    """Read the keys in these variables, apart from stand-ins such as `none`."""
+    values = (os.environ.get(name, "").strip() for name in names)
+    return [value for value in values if len(value) >= MIN_KEY_CHARACTERS]
+
+
+def environment_without(names: Collection[str]) -> dict[str, str]:
     """Copy the environment without these variables, and without any that holds a copy of their values."""
-    withheld = {name: os.environ.get(name, "") for name in names}
-    keys = [key for key in withheld.values() if len(key) >= MIN_KEY_CHARACTERS]
+    keys = key_values(names)
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in withheld and not any(key in value for key in keys)
+        if name not in names and not any(key in value for key in keys)
     }

@@ -11,14 +11,15 @@ from acon.models.model import Model
 from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
 from acon.rollout.conversations import Step, main_conversation
 from acon.rollout.forks import NOT_REPEATED
-from acon.rollout.keys import key_names
+from acon.rollout.keys import key_names, key_values
 from acon.rollout.recorder import Recorder
 from acon.rollout.runs import Fork, Run
 from acon.rollout.settings import RolloutSettings
 from acon.rollout.stats import stats_of
 from acon.rollout.worker import as_reward, describe
 from acon.trajectory.records import Trajectory
-from acon.trajectory.redact import redact, redact_trajectory
+from acon.server.known_keys import safe_to_store
+from acon.errors import AconError
 
 if TYPE_CHECKING:
     from acon.rollout.cluster import Cluster
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 __all__ = ["Fork", "Run", "Runner"]
 
 MAX_FIELD_CHARACTERS = 80
+MAX_ERROR_CHARACTERS = 800
+ROUNDING_ERROR = 1e-6
 NO_CALL = "the agent made no model call through acon. It must use `chat`, or OPENAI_BASE_URL"
 
 
@@ -47,18 +50,18 @@ class Runner:
         self._model = model
         self._settings = settings
         self._slots = threading.Semaphore(concurrency)
+        names = [*key_names(model.settings), *withheld]
+        self._keys = key_values(names)
         if not isinstance(agent, AgentSpec):
             self._agent = agent
-            return
-        keys = [*key_names(model.settings), *withheld]
-        if settings.ray:
+        elif settings.ray:
             from acon.rollout.cluster import Cluster
 
-            self._agent = Cluster(agent, keys, settings.timeout, settings.ray, concurrency)
+            self._agent = Cluster(agent, names, settings.timeout, settings.ray, concurrency)
         else:
             from acon.rollout.host import Host
 
-            self._agent = Host(agent, keys, settings.timeout)
+            self._agent = Host(agent, names, settings.timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -84,9 +87,19 @@ class Runner:
         if (failure := recorder.failure) and not isinstance(failure, RunError):
             raise failure
         origin = [sample, compressor is None, fork and (fork.boundary, fork.with_summary)]
-        trajectory = redact_trajectory(_trajectory(task, main, None if failure else reward, origin))
-        error = redact(str(failure)) if failure else None
+        trajectory = _trajectory(task, main, None if failure else reward, origin)
+        trajectory, error = self._redacted(trajectory, str(failure) if failure else None)
+        _check_reward(trajectory)
         return Run(trajectory, error, stats_of(main, steps), recorder.reached_boundary, steps)
+
+    def _redacted(self, trajectory: Trajectory, error: str | None) -> tuple[Trajectory, str | None]:
+        """Redact both as one text, since an error may repeat a password that only a message names."""
+        if error is None:
+            return safe_to_store(trajectory, self._keys), None
+        messages = [*trajectory.messages, {"role": "user", "content": error}]
+        both = safe_to_store(trajectory.model_copy(update={"messages": messages}), self._keys)
+        text, half = both.messages.pop()["content"], MAX_ERROR_CHARACTERS // 2
+        return both, text if len(text) <= MAX_ERROR_CHARACTERS else f"{text[:half]} … {text[-half:]}"
 
     def _run_agent(self, task: Task, recorder: Recorder) -> float | None:
         try:
@@ -105,6 +118,16 @@ def _call(agent: Agent, task: Task, recorder: Recorder) -> float:
         return as_reward(agent(deepcopy(task), recorder.chat))
     except (Exception, SystemExit) as error:
         raise RunError(describe(error)) from None
+
+
+def _check_reward(trajectory: Trajectory) -> None:
+    """Stop the command, not just the run: on another scale, the rewards from 0 to 1 would be misread too."""
+    if trajectory.reward is not None and not -ROUNDING_ERROR <= trajectory.reward <= 1 + ROUNDING_ERROR:
+        raise AconError(
+            f"The agent gave a reward of {trajectory.reward:.10g} for task {trajectory.task}, but rewards go "
+            "from 0 (failure) to 1 (success). Have it return (score - lowest) / (highest - lowest), or 1 if "
+            "the score is good enough and 0 if not."
+        )
 
 
 def _trajectory(task: Task, main: list[Step], reward: float | None, origin: object) -> Trajectory:

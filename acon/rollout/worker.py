@@ -37,7 +37,7 @@ def as_reward(value: Any) -> float:
     if hasattr(value, "item"):  # A NumPy or PyTorch scalar.
         value = value.item()
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise AgentError(f"the agent gave {value!r:.80} as its reward. Give a number, 1.0 for success")
+        raise AgentError(f"the agent gave {value!r} as its reward. Give a number, 1.0 for success")
     return float(value)
 
 
@@ -48,7 +48,7 @@ def describe(error: BaseException) -> str:
     not_its_own = (__file__, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(not_its_own)]
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return f"the agent crashed{place}: {type(error).__name__}: {error!s:.300}"
+    return f"the agent crashed{place}: {type(error).__name__}: {error}"
 
 
 def _chat(job: Job, messages: Any, tools: Any = None, **params: Any) -> Any:

@@ -22,7 +22,8 @@ class Gateway(Server):
     @contextmanager
     def opened(self, complete: Backend) -> Iterator[str]:
         """Make a key whose calls `complete` answers until the block ends."""
-        key = f"acon-{secrets.token_hex(16)}"
+        # With this prefix it is redacted as any other key is, should the agent print it.
+        key = f"sk-acon-{secrets.token_hex(16)}"
         self._runs[key] = complete
         try:
             yield key

@@ -2,7 +2,7 @@
 
 import hmac
 import ipaddress
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,8 @@ class Proxy(Server):
     """Compresses with the current version, forwards to `model`, and may record the conversation.
 
     `current_version` names the version to serve, and `compressor_for` loads it. Clients must send `key` if
-    there is one. `record` is the folder for conversations, and `tell` is given lines for the operator.
+    there is one. `tell` is given lines for the operator. Conversations are stored in the folder `record`,
+    without `provider_keys` or other credentials.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Proxy(Server):
         max_bytes: int,
         record: Path | None,
         tell: Callable[[str], None],
+        provider_keys: Sequence[str] = (),
     ) -> None:
         if not key and not _is_loopback(host):
             raise AconError(
@@ -67,7 +69,8 @@ class Proxy(Server):
         self._last_load_error = ""
         self._served = self._load(current_version())
         self._upstream = Upstream(model)
-        self._recording = Recording(record, [key or "", self._upstream.key]) if record else None
+        keys = [key or "", self._upstream.key, *provider_keys]
+        self._recording = Recording(record, keys) if record else None
         super().__init__(host, port, max_bytes, DRAIN_SECONDS, on_close=self._upstream.close)
 
     def current(self) -> Served:

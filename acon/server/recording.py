@@ -1,6 +1,5 @@
 """Storing the conversations that pass through the proxy, as logs for `acon collect`."""
 
-import json
 import threading
 import uuid
 from collections.abc import Sequence
@@ -12,18 +11,10 @@ from acon.server.app import ModelCall
 from acon.trajectory.messages import SYSTEM_ROLES, Message
 from acon.trajectory.protocols.chat_completions import comparable
 from acon.trajectory.records import Compaction, Trajectory
-from acon.trajectory.redact import redact_trajectory
+from acon.server.known_keys import safe_to_store
 
-LEAST_KEY = 8
-"""A shorter key is a stand-in such as `none`, and also an ordinary word."""
-
-
-def without_keys(data: bytes, keys: Sequence[str]) -> bytes:
-    """Remove known keys from JSON. They may be of a form that nothing marks as a credential."""
-    for key in keys:
-        if len(key) >= LEAST_KEY:
-            data = data.replace(json.dumps(key)[1:-1].encode(), b"[key]")
-    return data
+MIN_CLIENT_KEY_CHARACTERS = 16
+"""Clients that need no key send a word such as `anything`, which must stay in the text."""
 
 
 class Recording:
@@ -50,20 +41,18 @@ class Recording:
             # A request that failed at the provider and came again reuses its compaction.
             if result.compacted or kept_from > (compactions[-1].kept_from if compactions else 0):
                 compactions.append(Compaction(at=len(sent), kept_from=kept_from, summary=result.note))
-            name = earlier.id if earlier else uuid.uuid4().hex[:12]
-            logged = {
-                "task": task or name,
-                "messages": [*sent, answer],
-                "tools": body.get("tools") or [],
-                "compactions": [compaction.model_dump() for compaction in compactions],
-            }
             trajectory = Trajectory(
-                id=name,
+                id=earlier.id if earlier else uuid.uuid4().hex[:12],
+                # With no task, `collect` derives one from the request, so that its reruns are one task.
+                task=task or "",
+                messages=[*sent, answer],
+                tools=body.get("tools") or [],
+                compactions=compactions,
                 compressed=result.messages != call.history or bool(compactions),
                 source="serve",
-                **json.loads(without_keys(json.dumps(logged).encode(), self._keys)),
             )
-            write_record(new, redact_trajectory(trajectory))
+            client_keys = [call.key] if len(call.key) >= MIN_CLIENT_KEY_CHARACTERS else []
+            write_record(new, safe_to_store(trajectory, [*self._keys, *client_keys]))
             old.unlink(missing_ok=True)
 
     def _path(self, messages: list[Message], task: str | None) -> Path:

@@ -14,7 +14,7 @@ from acon.models.model import Model
 from acon.models.reply import ContextOverflowError, ModelError, ModelSetupError
 from acon.models.settings import ModelSettings
 from acon.server.app import EVENT_STREAM, MODEL_PARAMS, ApiError, ModelCall, in_thread
-from acon.server.recording import without_keys
+from acon.server.known_keys import without_keys
 from acon.trajectory.messages import Message
 
 OnReply = Callable[[Message], Awaitable[None]] | None
