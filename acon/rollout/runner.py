@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
 
 from acon.compress.compressor import Compressor
+from acon.errors import AconError
 from acon.files import digest
 from acon.models.model import Model
 from acon.rollout.agents import Agent, AgentSpec, RunEnded, RunError, Task
@@ -17,9 +18,8 @@ from acon.rollout.runs import Fork, Run
 from acon.rollout.settings import RolloutSettings
 from acon.rollout.stats import stats_of
 from acon.rollout.worker import as_reward, describe
-from acon.trajectory.records import Trajectory
 from acon.server.known_keys import safe_to_store
-from acon.errors import AconError
+from acon.trajectory.records import Trajectory
 
 if TYPE_CHECKING:
     from acon.rollout.cluster import Cluster

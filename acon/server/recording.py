@@ -8,10 +8,10 @@ from pathlib import Path
 from acon.compress.result import Result
 from acon.files import digest, read_record, write_record
 from acon.server.app import ModelCall
+from acon.server.known_keys import safe_to_store
 from acon.trajectory.messages import SYSTEM_ROLES, Message
 from acon.trajectory.protocols.chat_completions import comparable
 from acon.trajectory.records import Compaction, Trajectory
-from acon.server.known_keys import safe_to_store
 
 MIN_CLIENT_KEY_CHARACTERS = 16
 """Clients that need no key send a word such as `anything`, which must stay in the text."""
