@@ -24,6 +24,7 @@ EXACT_HEADING = "Guidelines that Markdown would alter"
 CODE_FENCE = "acon"
 END_OF_SECTION = "<!-- acon: no section -->"
 HEADER = re.compile(r"\s*<!--\sacon\sguideline\sformat=(\d{1,9})\b(?:\sversion=(v\d+)\shash=(\w+))?.*?-->")
+POLICY = re.compile(r"\sstrategy=([\w+]+)\scontext_budget=(\d{1,12})\s")
 MARKER = re.compile(r" {0,3}(?:[-*+]|\d+[.)]) +(?=\S)")
 STARTER = Path(__file__).with_name("starter.md")
 PLAIN = Path(__file__).with_name("plain.md")
@@ -35,9 +36,20 @@ class Block(NamedTuple):
     line: int
 
 
-def write_guideline(playbook: Playbook, version: str) -> str:
-    """A file that reads back as the same entries. What Markdown cannot hold exactly goes in as JSON."""
-    header = f"<!-- acon guideline format={FORMAT} version={version} hash={playbook.hash} -->"
+class FilePolicy(NamedTuple):
+    """A guideline file's playbook, with the strategy and budget that its header names, if it names any."""
+
+    playbook: Playbook
+    strategy: str | None = None
+    context_budget: int | None = None
+
+
+def write_guideline(
+    playbook: Playbook, version: str, strategy: str | None = None, context_budget: int | None = None
+) -> str:
+    """Write a file that reads back as the same entries. What Markdown cannot hold exactly goes in as JSON."""
+    policy = f" strategy={strategy} context_budget={context_budget}" if strategy and context_budget else ""
+    header = f"<!-- acon guideline format={FORMAT} version={version} hash={playbook.hash}{policy} -->"
     for as_json in (_is_code, _needs_json):
         if _reads_back(body := _body(playbook.entries, as_json), playbook.entries):
             return f"{header}\n\n{body}\n"
@@ -84,6 +96,15 @@ def _reads_back(body: str, entries: Sequence[Entry]) -> bool:
 
 def read_guideline(path: Path, *, locked: bool = False) -> Playbook:
     return parse_guideline(read_text(path), str(path), locked=locked)
+
+
+def read_policy(path: Path) -> FilePolicy:
+    """Read a guideline file together with the strategy and budget that it was exported under."""
+    text = read_text(path)
+    playbook, header = parse_guideline(text, str(path)), HEADER.match(text)
+    if named := header and POLICY.search(header[0]):
+        return FilePolicy(playbook, named[1], int(named[2]))
+    return FilePolicy(playbook)
 
 
 def parse_guideline(text: str, place: str, *, locked: bool = False) -> Playbook:
