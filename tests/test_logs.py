@@ -73,12 +73,14 @@ SESSION = [
     ("row", "expected"),
     [
         ({"task_id": 7, "reward": 1, "compressed": True}, ("7", 1, True)),
-        ({"id": "a", "success": False, "compressed": "false"}, ("a", 0, False)),
+        ({"id": "a", "trial": 0, "success": False, "compressed": "false"}, ("a", 0, False)),
         ({"taskId": "a", "id": "run-9", "passed": "yes", "condition": "compressed"}, ("a", 1, True)),
         ({"instance_id": "a", "resolved": True, "mode": "full"}, ("a", 1, False)),
         ({"task": "a", "score": 3, "max_score": 4, "full_context": False}, ("a", 0.75, True)),
         ({"metadata": {"task_id": "a", "reward": 0.5, "compression": "none"}}, ("a", 0.5, False)),
-        ({"task_id": 0, "score": 7}, ("0", None, False)),
+        ({"task_id": 0, "reward": 70, "max_reward": 100}, ("0", 0.7, False)),
+        ({"task_id": 0, "score": "4/5", "result": 42}, ("0", 0.8, False)),
+        ({"task_id": 0, "result": 42}, ("0", None, False)),
     ],
 )
 def test_rows_are_read_in_the_usual_spellings(read, row, expected):
@@ -201,6 +203,64 @@ def test_a_branch_that_was_gone_back_from_is_left_out(read):
     assert texts(read(*items, codex("event_msg", type="thread_rolled_back", num_turns=1))[0]) == ["A", "B"]
 
 
+def queue(operation, content=None):
+    return {"type": "queue-operation", "operation": operation, "sessionId": "s", "content": content}
+
+
+WORKING = [SESSION[0], claude("2", "1", "assistant", [{"type": "tool_use", "id": "c", "name": "run"}])]
+RESULT = claude("3", "2", "user", [{"type": "tool_result", "tool_use_id": "c", "content": "ran"}])
+TYPED = [queue("enqueue", "Not main!"), queue("remove")]
+ATTACHMENT = {"type": "queued_command", "prompt": "Not main!"}
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        [*TYPED, RESULT],
+        [RESULT, *TYPED],
+        [queue("enqueue", "Oops"), queue("popAll", "Oops"), *TYPED, RESULT],
+        [*TYPED, RESULT, {"uuid": "4", "parentUuid": "3", "sessionId": "s", "attachment": ATTACHMENT}],
+        [TYPED[0], RESULT, queue("dequeue"), claude("4", "3", "user", "Not main!")],
+    ],
+)
+def test_what_the_user_types_mid_turn_comes_once_and_after_the_results(read, middle):
+    last = next(row["uuid"] for row in reversed(middle) if "uuid" in row)
+    [run] = read(*WORKING, *middle, claude("5", last, "assistant", "Understood"))
+    assert texts(run) == ["Fix it", "", "ran", "Not main!", "Understood"]
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        {"preservedSegment": {"headUuid": "3", "tailUuid": "4", "anchorUuid": "sum"}},
+        {"preservedMessages": {"uuids": ["3", "4"], "anchorUuid": "sum"}},
+    ],
+)
+@pytest.mark.parametrize("parent", ["4", "sum"])
+def test_a_compaction_that_keeps_a_tail_is_no_abandoned_branch(read, kept, parent):
+    boundary = {"uuid": "b", "parentUuid": None, "logicalParentUuid": "2", "sessionId": "s"}
+    [run] = read(
+        *SESSION,
+        claude("4", "3", "assistant", "Welcome"),
+        {**boundary, "type": "system", "subtype": "compact_boundary", "compactMetadata": kept},
+        claude("sum", "b", "user", "It is fixed.", isCompactSummary=True),
+        claude("5", parent, "user", "Push it"),
+    )
+    assert texts(run) == ["Fix it", "Fixed", "Thanks", "Welcome", "Push it"]
+    assert [(c.kept_from, c.at, c.summary) for c in run.compactions] == [(2, 4, "It is fixed.")]
+
+
+@pytest.mark.parametrize(
+    "outcome", [{"reward": 5}, {"reward": -20}, {"score": "7"}, {"score": 7, "max_score": 5}]
+)
+def test_another_scale_is_refused_unless_labels_replace_it(tmp_path, outcome):
+    log = write(tmp_path / "log.jsonl", [{"task_id": "a", "messages": CHAT, **outcome}])
+    with pytest.raises(AconError, match=r"log.jsonl: run 'a' has a reward or score of .*max_score"):
+        list(read_logs([log]))
+    assert [run.reward for run in read_logs([log], write(tmp_path / "labels", [{"a": False}]))] == [0]
+    assert [run.reward for run in read_logs([log], rewards=False)] == [None]
+
+
 def test_concatenated_logs_stay_apart(read):
     second = [claude("9", None, "user", "Other", sessionId="t")]
     rollout = [codex("session_meta", id="c"), codex("response_item", **user("Third"))]
@@ -231,10 +291,10 @@ def test_stray_output_between_lines_costs_nothing(tmp_path, place):
 
 def test_a_bad_record_costs_only_that_record(tmp_path):
     rows = [
-        {"messages": CHAT, "id": 1},
+        {"messages": CHAT, "task_id": 1},
         {"messages": [CHAT[0], 5]},
         {"note": "x"},
-        {"messages": CHAT, "id": 2},
+        {"messages": CHAT, "task_id": 2},
     ]
     path = write(tmp_path / "log.jsonl", rows)
     path.write_text('cut"}\n' + path.read_text())

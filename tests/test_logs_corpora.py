@@ -21,42 +21,39 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().split("\n") if line]
 
 
-@pytest.fixture(scope="module")
-def everything(corpora):
-    reading = read_logs([corpora])
-    return list(reading), reading.skipped
+COUNTS = [
+    ("tau-bench/airline.json", 200, 84, 116),
+    ("tau-bench/retail.json", 100, 73, 27),
+    ("tau2-bench/gpt-4.1_airline_default_gpt-4.1_1trials.json", 20, 10, 10),
+    ("tau2-bench/gpt-4.1_telecom_default_gpt-4.1_1trials.json", 40, 18, 22),
+    ("mini-swe-agent", 85, 0, 0),
+    ("swe-agent", 2, 0, 0),
+    ("claude-code", 9, 0, 0),
+    ("claude-code-long", 36, 0, 0),
+    ("codex", 4, 0, 0),
+    ("pi-openclaw", 4, 0, 0),
+    ("harbor-atif", 2, 0, 0),
+    ("openai-chat", 2, 0, 0),
+    ("openai-responses", 10, 5, 5),
+    ("anthropic-messages", 58, 56, 2),
+    ("langchain", 2, 0, 0),
+    ("otel", 11, 0, 0),
+]
 
 
-@pytest.mark.parametrize(
-    ("name", "runs", "succeeded", "failed"),
-    [
-        ("tau-bench/airline.json", 200, 84, 116),
-        ("tau-bench/retail.json", 100, 73, 27),
-        ("tau2-bench/gpt-4.1_airline_default_gpt-4.1_1trials.json", 20, 10, 10),
-        ("tau2-bench/gpt-4.1_telecom_default_gpt-4.1_1trials.json", 40, 18, 22),
-        ("mini-swe-agent", 85, 0, 0),
-        ("swe-agent", 2, 0, 0),
-        ("claude-code", 9, 0, 0),
-        ("codex", 4, 0, 0),
-        ("pi-openclaw", 4, 0, 0),
-        ("harbor-atif", 2, 0, 0),
-        ("openai-chat", 2, 0, 0),
-        ("openai-responses", 10, 5, 5),
-        ("anthropic-messages", 58, 56, 2),
-        ("langchain", 2, 0, 0),
-        ("otel", 11, 0, 0),
-    ],
-)
+@pytest.mark.parametrize(("name", "runs", "succeeded", "failed"), COUNTS)
 def test_counts(corpora, name, runs, succeeded, failed):
     found = read(corpora, name)
     assert len(found) == runs
     assert (sum(run.succeeded for run in found), sum(run.failed for run in found)) == (succeeded, failed)
 
 
-def test_every_run_has_its_own_id_and_the_chat_shape(everything):
-    runs, skipped = everything
-    assert len({run.id for run in runs}) == len(runs) == 549
-    assert not [entry for entry in skipped if entry.reason.startswith("in part")]
+def test_every_run_has_its_own_id_and_the_chat_shape(corpora):
+    reading = read_logs([corpora / name for name, *_ in COUNTS])
+    runs = list(reading)
+    assert len({run.id for run in runs}) == len(runs) == sum(count for _, count, *_ in COUNTS)
+    partial = [entry.reason for entry in reading.skipped if entry.reason.startswith("in part")]
+    assert all(reason.endswith("a branch that the user went back from") for reason in partial)
     for run in runs:
         waiting = []
         for message in run.messages:

@@ -35,6 +35,8 @@ Cells = Iterator[tuple[int, list[str]]]
 
 
 class Label(NamedTuple):
+    """One outcome from a labels file, with the trial and the kind of run that it is limited to."""
+
     reward: float
     trial: str
     compressed: bool | None
@@ -42,6 +44,8 @@ class Label(NamedTuple):
 
 
 class Labels:
+    """The outcomes in a CSV or JSON file, which it gives to the runs that they name."""
+
     def __init__(self, path: Path) -> None:
         self._labels: dict[str, list[Label]] = {}
         self._used: set[str] = set()
@@ -58,6 +62,7 @@ class Labels:
 
     @property
     def unmatched(self) -> list[str]:
+        """The ids that no run has had so far."""
         return [name for name in self._labels if name not in self._used]
 
     def apply(self, run: Run, names: Sequence[str]) -> None:
@@ -81,10 +86,10 @@ class Labels:
         reward = as_reward(written) if reward is None else reward
         if not name:
             raise AconError(f"{place} has an outcome but no id. {EXAMPLE}")
-        if reward is None or reward > 1:
+        if reward is None or not spellings.is_on_scale(reward):
             raise AconError(
                 f"{place}: {str(written)[:40]!r} is no outcome for {name!r}. Write true or false, pass or "
-                "fail, or a number from 0 to 1."
+                "fail, or a number from 0 to 1. For a `score` on another scale, add a `max_score` column."
             )
         label = Label(reward, text_at(named, spellings.TRIAL), spellings.compressed_of(named), place)
         others = self._labels.setdefault(name, [])
@@ -145,7 +150,7 @@ def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, Row]]:
 
 
 def _two_columns(top: list[list[str]], rows: Cells, path: Path) -> Iterator[tuple[int, Row]]:
-    """These may do without a header, or with other names in it."""
+    """Read a table of two columns, which may have no header or one with other names."""
     title, *rest = (squeezed(row[1]) for row in top)
     has_header = as_reward(top[0][1]) is None and title not in UNKNOWN
     # Under a title such as `failed` or `cost`, neither `true` nor 1 is a success.

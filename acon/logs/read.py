@@ -12,7 +12,8 @@ from acon.logs.items import Row
 from acon.logs.labels import Labels
 from acon.logs.run import Run
 from acon.logs.source import NOT_A_LOG, STDIN, LogFile, Unreadable, check_nesting, log_files
-from acon.trajectory.messages import parse_json
+from acon.logs.spellings import is_on_scale
+from acon.trajectory.messages import Message, observations, parse_json
 from acon.trajectory.records import Trajectory
 from acon.trajectory.redact import redact, redact_trajectory
 
@@ -20,6 +21,8 @@ MAX_REASONS = 3
 
 
 class Skipped(NamedTuple):
+    """A file that was not read, or was read only in part."""
+
     path: str
     reason: str
     """Why the file, or a part of it, was left out."""
@@ -28,14 +31,17 @@ class Skipped(NamedTuple):
 class Reading:
     """Streams trajectories. Once it has been read to the end, it also says what was left out."""
 
-    def __init__(self, paths: Sequence[Path], labels: Path | None) -> None:
+    def __init__(self, paths: Sequence[Path], labels: Path | None, rewards: bool = True) -> None:
         self._paths = paths
+        self._keeps_rewards = rewards
         self._labels_path = labels
         self._labels = Labels(labels) if labels else None
         self.skipped: list[Skipped] = []
         self.unmatched_labels: list[str] = []
         self.path = STDIN
         """The file that the latest trajectory came from."""
+        self.names: list[str] = []
+        """All that the latest trajectory may be called: its id, the log's own ids, its file and its task."""
 
     def __iter__(self) -> Iterator[Trajectory]:
         self.skipped = []
@@ -71,15 +77,23 @@ class Reading:
         calls = (call["function"]["arguments"] for m in run.messages for call in m.get("tool_calls", ()))
         check_nesting([run.tools, run.fields, *(parse_json(text) for text in calls if len(text) > 1000)])
         task = task_of(run)
+        self.names = [run_id, run.name, run.alias, str(log.path), log.path.name, log.stem, task]
         if self._labels:
-            self._labels.apply(
-                run, [run_id, run.name, run.alias, str(log.path), log.path.name, log.stem, task]
+            self._labels.apply(run, self.names)
+        if not self._keeps_rewards:
+            run.reward = None
+        # The whole reading stops, since another run's 1 on that scale would pass for a success.
+        if run.reward is not None and not is_on_scale(run.reward) and not run.id:
+            raise AconError(
+                f"{log.path}: run {redact(run.name or run.alias or task)!r} has a reward or score of "
+                f"{run.reward:g}, but the scale must be 0 to 1, where 1 is a success. Add `max_reward` or "
+                "`max_score` to each row, or give the outcomes with --labels."
             )
         return redact_trajectory(
             Trajectory(
                 id=run_id,
                 task=task,
-                messages=run.messages,
+                messages=_with_tool_results(run.messages),
                 tools=run.tools,
                 reward=run.reward,
                 compactions=run.compactions,
@@ -98,11 +112,24 @@ class Reading:
         return "\n".join(lines)
 
 
-def read_logs(paths: Sequence[Path], labels: Path | None = None) -> Reading:
+def read_logs(paths: Sequence[Path], labels: Path | None = None, *, rewards: bool = True) -> Reading:
+    """The trajectories in files, folders or standard input, labelled and with credentials replaced.
+
+    A caller that has no use for outcomes passes `rewards=False`, and then reads logs on any scale.
+    """
     for path in paths:
         if path != STDIN and not path.exists():
             raise AconError(f"{path} does not exist. Name a log, a folder of logs, or - for standard input.")
-    return Reading(paths, labels)
+    return Reading(paths, labels, rewards)
+
+
+def _with_tool_results(messages: list[Message]) -> list[Message]:
+    """Turn the `user` messages that answer tool calls, as Cline's do, into `tool` messages."""
+    messages = list(messages)
+    for position, call, text in list(observations(messages)):
+        if call.id and messages[position]["role"] == "user":
+            messages[position] = {"role": "tool", "content": text, "tool_call_id": call.id}
+    return messages
 
 
 def _runs(log: LogFile) -> Iterator[Run]:

@@ -33,11 +33,12 @@ _COMPRESSED_WORD = re.compile(
 
 @lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
-    """`task_id`, `Task ID` and `taskId` are one name."""
+    """A name in lower case with no punctuation, so that `task_id`, `Task ID` and `taskId` are one."""
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def by_name(row: Row) -> Row:
+    """The row's fields that have a value, under their `squeezed` names."""
     return {squeezed(key): value for key, value in row.items() if value is not None and value != ""}
 
 
@@ -52,34 +53,40 @@ def text_at(named: Row, names: Sequence[str]) -> str:
 
 
 def as_reward(value: Any) -> float | None:
-    """None where `value` is no outcome."""
+    """The number that a flag, `pass`, `80%` or `4/5` stands for, or None if the value is no outcome."""
     if isinstance(value, dict):
         return reward_of(by_name(value))
     if isinstance(value, str):
-        word, number = squeezed(value[:40]), value.strip().replace(",", ".")
-        if word in YES or word in NO:
+        if (word := squeezed(value[:40])) in YES or word in NO:
             return float(word in YES)
+        number, _, most = value.replace(",", ".").replace("%", "/100").partition("/")
         try:
-            value = float(number[:-1]) / 100 if number.endswith("%") else float(number)
-        except ValueError:
+            value = float(number) / float(most or 1)
+        except (ValueError, ZeroDivisionError):
             return None
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
 def reward_of(named: Row) -> float | None:
+    """The outcome in a row from `by_name`. A reward or score is divided by its maximum, if there is one."""
     for name in OUTCOME:
         if (reward := as_reward(named.get(name))) is None:
             continue
-        if name == "score" and (most := as_reward(named.get("maxscore"))):
-            return reward / most
-        # A score of 7 may be out of 7 or out of 100.
-        if name == "reward" or reward <= 1:
+        if name in ("reward", "score"):
+            return reward / (as_reward(named.get(f"max{name}")) or 1)
+        # Under another name, such as `result` or `passed`, a larger number is an answer or a count.
+        if is_on_scale(reward):
             return reward
     return None
 
 
+def is_on_scale(reward: float) -> bool:
+    """Whether a reward fits the scale on which 1 is a success. A penalty may take it down to -1."""
+    return abs(reward) <= 1 + 1e-6
+
+
 def compressed_of(named: Row) -> bool | None:
-    """None where the row does not say."""
+    """Whether the row is of a compressed run, or None if it does not say."""
     for name in (*COMPRESSED, *FULL, *KIND):
         if name not in named or isinstance(named[name], list):
             continue

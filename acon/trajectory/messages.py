@@ -1,7 +1,9 @@
 """Reading messages in the OpenAI chat shape, which is the one shape used inside acon."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 Message = dict[str, Any]
@@ -89,8 +91,33 @@ def actions_of(message: Message) -> list[Call]:
     return []
 
 
+# How agents that make no tool calls mark the `user` message that holds a result. Cline also names the tool.
+_RESULT_MARK = re.compile(
+    r"\s*(?:\[(?P<tool>\w+)[^\n]{0,500}\] Result:|observation\b[^\n:]{0,20}:"
+    r"|<(?:tool_(?:result|output|response)|function_results?|observation|returncode|output|result)\b)",
+    re.IGNORECASE,
+)
+
+
+def has_results_in_user_messages(messages: Sequence[Message]) -> bool:
+    """Whether the agent's harness sends tool results as `user` messages.
+
+    This is decided once for a conversation: it has no `tool` message, and most of the `user` messages that
+    follow a reply answer an action or are marked as a result. One message alone could be a person's.
+    """
+    if any(message.get("role") == "tool" for message in messages):
+        return False
+    answers = [
+        bool(actions_of(reply) or _RESULT_MARK.match(text_of(message)))
+        for reply, message in pairwise(messages)
+        if (reply.get("role"), message.get("role")) == ("assistant", "user")
+    ]
+    return 2 * sum(answers) > len(answers)
+
+
 def observations(messages: Sequence[Message]) -> Iterator[Observation]:
     """Each tool result with its call, including results that arrive as `user` messages."""
+    in_user_messages = has_results_in_user_messages(messages)
     waiting: list[Call] = []
     for position, message in enumerate(messages):
         role = message.get("role")
@@ -104,5 +131,9 @@ def observations(messages: Sequence[Message]) -> Iterator[Observation]:
             if call in waiting:
                 waiting.remove(call)
             yield Observation(position, call, text_of(message))
-        elif role == "user" and waiting and not waiting[0].id:
-            yield Observation(position, waiting.pop(0), text_of(message))
+        elif role == "user" and in_user_messages:
+            text = text_of(message)
+            if waiting:
+                yield Observation(position, waiting.pop(0), text)
+            elif position and (mark := _RESULT_MARK.match(text)):
+                yield Observation(position, Call("", mark["tool"] or "tool", {}), text)

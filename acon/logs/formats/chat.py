@@ -101,11 +101,13 @@ def _described(row: Row, is_call: bool) -> Run:
         spellings.reward_of(named) if task_id or not is_call else spellings.as_reward(named.get("reward"))
     )
     own_id = "" if is_call and reward is None else text_at(named, ["id"])
+    trial = text_at(named, spellings.TRIAL)
     return Run(
-        task=task_id or own_id,
+        # A bare `id` may be different for each run of a task. Beside a trial number it is the task's.
+        task=task_id or (own_id if trial else ""),
         name=text_at(named, spellings.SESSION if is_call else spellings.RUN),
         alias=own_id,
-        trial=text_at(named, spellings.TRIAL),
+        trial=trial,
         reward=reward,
         compressed=bool(spellings.compressed_of(named)),
         fields={name: value for name in FIELDS if (value := text_at(task | named, [name]))},

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any
 
 from acon.logs.items import Row, as_text
 from acon.logs.run import Run, lineage
 from acon.logs.source import LogFile
-from acon.trajectory.shapes import flatten
+from acon.trajectory.shapes import THINKING_BLOCKS, flatten
 
-KEPT_KEYS = ("type", "subtype", "isMeta", "isCompactSummary", "compactMetadata")
+KEPT_KEYS = ("type", "subtype", "isMeta", "isCompactSummary")
 
 
 @dataclass
@@ -18,6 +19,41 @@ class _Session:
     parents: dict[str, str | None] = field(default_factory=dict)
     lines: dict[str, Row] = field(default_factory=dict)
     """Those that the model saw, and the marks of compactions."""
+    redirects: dict[str, str] = field(default_factory=dict)
+    """From the last line that a compaction kept, which later lines name as parent, to its summary."""
+    queue: list[str] = field(default_factory=list)
+    """What the user has typed while the agent works, and the agent has not been given yet."""
+
+    def add(self, uuid: str, parent: str, row: Row) -> None:
+        kept = _kept_segment(row)
+        parent = kept["tailUuid"] if kept.get("tailUuid") in self.parents else self._redirected(parent)
+        # A link to a line that is missing leads to the line before.
+        self.parents[uuid] = parent if parent in self.parents else next(reversed(self.parents), None)
+        if line := _line(row):
+            self.lines[uuid] = line
+        if line and kept:
+            since_head = dropwhile(lambda other: other != kept.get("headUuid"), self.parents)
+            line["kept_from"] = next((other for other in since_head if other in self.lines), None)
+            self.redirects[kept.get("tailUuid", "")] = kept.get("anchorUuid", "")
+
+    def follow_queue(self, row: Row, number: int) -> None:
+        """A message leaves the queue by `remove` when the agent reads it mid-turn, and no line records it.
+
+        After `dequeue` it is logged as the next prompt, and `popAll` gives it back to the user to edit.
+        """
+        operation = row.get("operation")
+        if operation == "enqueue":
+            self.queue.append(flatten(row.get("content")))
+        elif operation == "popAll":
+            self.queue.clear()
+        elif operation in ("dequeue", "remove") and self.queue:
+            named = flatten(row.get("content"))
+            text = self.queue.pop(self.queue.index(named) if named in self.queue else 0)
+            if operation == "remove":
+                self.add(f"queued-{number}", "", {"type": "queued", "content": text})
+
+    def _redirected(self, parent: str) -> str:
+        return self.redirects[parent] if self.redirects.get(parent) in self.parents else parent
 
 
 def claims(row: Row) -> bool:
@@ -39,33 +75,47 @@ def read(rows: Iterator[Row], log: LogFile) -> Iterator[Run]:
 
 
 def _sessions(rows: Iterator[Row], log: LogFile) -> list[_Session]:
-    """A file may hold subagents too, and a resumed session goes on under a new id."""
+    """Group lines by session. A file may hold subagents too, and a resumed session has a new id."""
     sessions: dict[str, _Session] = {}
     owners: dict[tuple[str, bool], _Session] = {}
+    by_id: dict[str, _Session] = {}
     for number, row in enumerate(rows):
-        if "uuid" not in row and "message" not in row:
-            continue
         with log.guard("a line"):
+            if row.get("type") == "queue-operation":
+                if session := by_id.get(as_text(row.get("sessionId"))):
+                    session.follow_queue(row, number)
+                continue
+            if "uuid" not in row and "message" not in row:
+                continue
             uuid, is_side = as_text(row.get("uuid", number)), bool(row.get("isSidechain"))
             parent = as_text(row.get("parentUuid") or row.get("logicalParentUuid"))
             agent = row.get("agentId", uuid) if is_side else row.get("parent_tool_use_id")
             name = f"agent-{agent}" if agent else as_text(row.get("sessionId") or row.get("session_id"))
             session = owners.get((parent, is_side)) or sessions.setdefault(name, _Session(name))
+            by_id[name] = session
             if uuid not in session.parents:
                 owners[uuid, is_side] = session
-                # A link to a line that is missing leads to the line before.
-                before = next(reversed(session.parents), None)
-                session.parents[uuid] = parent if parent in session.parents else before
-                if line := _line(row):
-                    session.lines[uuid] = line
+                session.add(uuid, parent, row)
     return list(sessions.values())
 
 
+def _kept_segment(row: Row) -> Row:
+    """The first and last line that a compaction kept, and the line that they then follow, if it kept any."""
+    metadata = row.get("compactMetadata") or {}
+    listed = metadata.get("preservedMessages") or {}
+    if uuids := listed.get("uuids"):
+        return {"headUuid": uuids[0], "tailUuid": uuids[-1], "anchorUuid": listed.get("anchorUuid")}
+    return metadata.get("preservedSegment") or {}
+
+
 def _line(row: Row) -> Row | None:
+    """What is kept of a line, or None if the model never saw it."""
     line = {key: row.get(key) for key in KEPT_KEYS}
     attachment = row.get("attachment") or {}
     if attachment.get("type") == "queued_command":
-        return {**line, "type": "user", "isMeta": True, "blocks": _blocks(attachment.get("prompt"))}
+        return {**line, "type": "attached", "isMeta": True, "blocks": _blocks(attachment.get("prompt"))}
+    if line["type"] == "queued":
+        return {**line, "isMeta": True, "blocks": _blocks(row["content"])}
     if line["subtype"] == "compact_boundary":
         return {**line, "blocks": []}
     # The client writes its own error notices as replies of a model named `<synthetic>`.
@@ -86,8 +136,9 @@ def _blocks(content: Any) -> list[Row]:
 
 
 def _live(session: _Session) -> dict[str, Row]:
-    """Parallel calls fork the tree too, so a reply and its results stay or go together."""
-    chain = lineage(session.parents, next(reversed(session.lines), None))
+    """The lines of the last branch. Parallel calls fork the tree too, so a reply keeps all its results."""
+    last = next((uuid for uuid, line in reversed(session.lines.items()) if line["type"] != "queued"), None)
+    chain = lineage(session.parents, last)
     replies = {line.get("reply") for uuid, line in session.lines.items() if uuid in chain} - {"", None}
     live, is_live = {}, True
     calls: set[str] = set()
@@ -101,27 +152,38 @@ def _live(session: _Session) -> dict[str, Row]:
     return live
 
 
-def _run(name: str, lines: dict[str, Row]) -> Run:
-    # A reply spans several lines, and results may come between them.
-    joined: dict[str, Row] = {}
-    replies: dict[str, Row] = {}
+def _joined(lines: dict[str, Row]) -> Iterator[tuple[list[str], Row]]:
+    """Each message with the ids of its lines. A reply spans several, and results may come between them."""
+    messages: dict[object, tuple[list[str], Row]] = {}
     for uuid, line in lines.items():
-        first = replies.setdefault(line["reply"], line) if line.get("reply") else line
-        if first is line:
-            joined[uuid] = line
-        else:
+        uuids, first = messages.setdefault(line.get("reply") or (uuid,), ([], line))
+        uuids.append(uuid)
+        if first is not line:
             first["blocks"] += [block for block in line["blocks"] if block not in first["blocks"]]
-    run, places = Run(name=name), {}
-    for uuid, line in joined.items():
-        places[uuid] = len(run.messages)
-        if line["subtype"] == "compact_boundary":
-            kept = (line["compactMetadata"] or {}).get("preservedSegment") or {}
-            run.compact(None, places.get(kept.get("headUuid", "")))
+    return iter(messages.values())
+
+
+def _run(name: str, lines: dict[str, Row]) -> Run:
+    # Newer versions also log a queued message as an attachment.
+    attached = {flatten(line["blocks"]) for line in lines.values() if line["type"] == "attached"}
+    run = Run(name=name)
+    places: dict[str, int] = {}
+    queued: list[str] = []
+    for uuids, line in _joined(lines):
+        # A queued message waits for the results of the calls that were running.
+        is_waiting = line["type"] == "queued" or any("tool_use_id" in block for block in line["blocks"])
+        while queued and not is_waiting:
+            run.say("user", queued.pop(0))
+        places.update(dict.fromkeys(uuids, len(run.messages)))
+        if line["type"] == "queued":
+            queued += {flatten(line["blocks"])} - attached
+        elif line["subtype"] == "compact_boundary":
+            run.compact(None, places.get(line.get("kept_from", "")))
         elif line["isCompactSummary"]:
             is_marked = run.compactions and run.compactions[-1].summary is None
             run.compact(flatten(line["blocks"]), run.compactions.pop().kept_from if is_marked else None)
         else:
             blocks = [b for b in line["blocks"] if b.get("type") != "text" or as_text(b.get("text")).strip()]
-            if any(block.get("type") not in ("thinking", "redacted_thinking") for block in blocks):
-                run.say(line["type"], blocks)
-    return run
+            if any(block.get("type") not in THINKING_BLOCKS for block in blocks):
+                run.say("assistant" if line["type"] == "assistant" else "user", blocks)
+    return run.add({"role": "user", "content": text} for text in queued)
