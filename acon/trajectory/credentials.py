@@ -8,6 +8,8 @@ from typing import Any
 
 import re2
 
+from acon.trajectory.named_secrets import NAME, Assignment, is_secret, is_stand_in
+
 # The detectors that match on a prefix. The others go by entropy or loose shapes, and take ids for keys.
 DETECTORS = (
     "azure_storage_key.AzureStorageKeyDetector",
@@ -31,34 +33,28 @@ PREFIXES = (
     r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.",
 )
 _QUOTE = r"""\\*["']"""
-_NAMES = r"(?:pass(?:word|wd|phrase)|[_-]pass|_pwd|secret|token|(?:api|access|secret|private|auth)[_ -]?key)"
-_VALUE = (
-    rf"""(?:{_QUOTE}(?P<quoted>[^\s"'\\]{{4,}}){_QUOTE}|`?(?P<bare>[^\s"'`\\,;&<>(){{}}\[\]]{{4,}}[(\[]?))"""
-)
+# A quoted value may hold spaces, but not at its ends: `"password: " + name + "!"` holds no password.
+_QUOTED = r"""[\w$/!@#*](?:[^"'\\\n]|'[a-z]){2,}[^\s"'\\]|[^\s"'\\]{4,}"""
+_BARE = r"""[^\s"'`\\,;&<>(){}\[\]]{4,}[(\[]?"""
+_VALUE = rf"(?:{_QUOTE}(?P<quoted>{_QUOTED}){_QUOTE}|`?(?P<bare>{_BARE}))"
 CONTEXTS = (
     r"""(?P<pem>-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:[^"\\-]|\\+[nr]|-[^-"\\])*"""
     r"(?:-----END [A-Z0-9 ]*-----)?)",
     r"""://[^\s:/@"'\\]*:(?P<url>[^\s/"'\\]+)@""",
     r"""curl [^\n"]*?(?:-u|--user) \\*["']?[\w.@-]+:(?P<login>[^\s"'\\]+)""",
     r"(?:(?i:bearer)|(?i:authorization)\W+(?:Basic|Token)) (?P<header>[\w.~+/=-]{12,})",
-    rf"(?P<name>(?i:{_NAMES}))(?P<link>(?:{_QUOTE})?\]? *(?:=>|:=|[:=]) *| is:? | ){_VALUE}",
+    rf"(?P<name>{NAME})(?P<link>(?:{_QUOTE})?\]? *(?:=>|:=|[:=]) *| is:? | ){_VALUE}",
 )
 _KINDS = (b"bare", b"quoted", b"key", b"url", b"header", b"login", b"pem")
 
 _NAME_START = re.compile(rb"[\w-]{0,40}\Z")
-_NOT_SECRET_NAME = re.compile(
-    rb"page|next|cursor|continu|sync|idempot|cancel|resum|payment|card|booking", re.I
-)
-_STAND_IN = re.compile(
-    rb"[$<{%*=/~]|REDACTED_|.*\.\.\.|(?:your|example|changeme|xxxx|https?:)|(?:none|null|true|false|string)\Z",
-    re.I,
-)
-_CODE = re.compile(rb"[A-Za-z_][A-Za-z_.]*\Z|[A-Za-z_]\w*\.[A-Za-z_][\w.]*\Z|.*[(\[]\Z")
+_LINE_START = re.compile(rb"(?:\A|\n|\\n)(?:export )?[A-Z0-9_]+=\Z")
+_REST_OF_LINE = re.compile(rb"""[^\s"'`\\]{0,200}(?<![,;)])(?=\Z|[\r\n"\\])""")
 _KEY_LINE = re.compile(rb"(?:\\+[nr])|([A-Za-z0-9+/=]{24,})")
 
 
 def compiled(pattern: bytes) -> Any:
-    """RE2 scans in linear time, and several times faster than `re`."""
+    """Compile a pattern with RE2, which scans in linear time and several times faster than `re`."""
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.max_mem = 32 << 20
@@ -90,13 +86,10 @@ def find_credentials(data: bytes) -> Iterator[tuple[int, int, bytes]]:
             end = end if value.endswith(b"-----") or not lines else start + lines[-1].end()
             value = lines[0][1] if lines else b""
         elif kind in (b"quoted", b"bare"):
-            value = value.rstrip(b".:?") if kind == b"bare" else value
-            end = start + len(value)
             name_at, link_at = match.span(scanner.groupindex[b"name"])
-            lead = _NAME_START.search(data, max(name_at - 40, 0), name_at)
-            name = data[lead.start() if lead else name_at : link_at]
-            value = value if _is_assigned_secret(name, data[link_at:start], value) else b""
-        elif _STAND_IN.match(value) or (kind in (b"key", b"header") and not _is_random(value)):
+            end = _end_of_secret(data, name_at, link_at, start, end)
+            value = data[start:end]
+        elif is_stand_in(value) or (kind in (b"key", b"header") and not _is_random(value)):
             value = b""
         if value:
             yield start, end, value
@@ -105,24 +98,20 @@ def find_credentials(data: bytes) -> Iterator[tuple[int, int, bytes]]:
         reached = match.end()
 
 
+def _end_of_secret(data: bytes, name_at: int, link_at: int, start: int, end: int) -> int:
+    """Where the named value at `start` ends, or `start` if it is no secret."""
+    lead = _NAME_START.search(data, max(name_at - 40, 0), name_at)
+    name_at = lead.start() if lead else name_at
+    # In JSON text, a name at the start of a line follows the letter of `\\n`.
+    name_at += data[name_at - 1 : name_at + 1] in (b"\\n", b"\\t")
+    if data[start - 1] not in b"\"'":
+        # On a line of its own, as in a `.env` file, punctuation is part of the value.
+        rest = _LINE_START.search(data, max(name_at - 9, 0), start) and _REST_OF_LINE.match(data, end)
+        end = rest.end() if rest else start + len(data[start:end].rstrip(b".:?"))
+    found = Assignment(data[name_at:link_at], data[link_at:start], data[start:end], data[end : end + 1])
+    return end if is_secret(found) else start
+
+
 def _is_random(value: bytes) -> bool:
-    """Unlike a name such as `sk-learn-estimator-label`."""
+    """Whether a key looks generated, unlike a name such as `sk-learn-estimator-label`."""
     return re.search(rb"\d|[A-Z].*[A-Z]|[a-z]{20}", value) is not None
-
-
-def _is_assigned_secret(name: bytes, link: bytes, value: bytes) -> bool:
-    """Source code says `token = next_token` and `password: str` far more often than it holds either."""
-    if _STAND_IN.match(value) or _NOT_SECRET_NAME.search(name):
-        return False
-    is_quoted = link[-1:] in (b'"', b"'")
-    is_variable = name.isupper() and link.rstrip(b"\\\"'") == b"="
-    is_mixed = bool(re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value))
-    if not is_quoted and (link.lstrip(b"\\")[:1] == b'"' or (_CODE.match(value) and not is_variable)):
-        return False
-    if not link.strip(b" \\\"'`") and not name.startswith(b"--"):
-        return False
-    if re.search(rb"(?i)(pass(word|wd|phrase)|_pwd)\Z", name):
-        return is_variable or is_mixed or (len(value) >= 6 and b" is" not in link)
-    if is_variable and not _CODE.match(value):
-        return len(value) >= 8 and not value.isdigit()
-    return is_mixed and len(value) >= (16 if name.lower().endswith(b"token") else 8)

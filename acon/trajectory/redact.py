@@ -3,21 +3,27 @@
 import hashlib
 import re
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from acon.trajectory.credentials import compiled, find_credentials
-from acon.trajectory.records import Trajectory
+from acon.trajectory.named_secrets import NAME
+
+if TYPE_CHECKING:
+    from acon.trajectory.records import Trajectory
 
 # Shorter or plainer passwords, such as `postgres`, are also ordinary words.
 _DISTINCTIVE = re.compile(rb"(?=.*[A-Za-z])(?=.*[^A-Za-z_.-]).{8,200}")
+_is_secret_field = lru_cache(maxsize=4096)(re.compile(rf"[\w-]{{0,40}}{NAME}").fullmatch)
 
 
 def redact(text: str) -> str:
+    """The text with a placeholder for each credential."""
     return _redact(text, {})
 
 
-def redact_trajectory(trajectory: Trajectory) -> Trajectory:
-    """A password that is named once is also replaced where it later stands alone."""
+def redact_trajectory(trajectory: "Trajectory") -> "Trajectory":
+    """Redact all of a run. A password that is named once is also replaced where it stands alone."""
     found: dict[bytes, bytes] = {}
     trajectory = _map_trajectory(trajectory, lambda text: _redact(text, found))
     if known := sorted(filter(_DISTINCTIVE.fullmatch, found), key=len, reverse=True)[:1000]:
@@ -46,7 +52,7 @@ def _text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
-def _map_trajectory(trajectory: Trajectory, change: Callable[[str], str]) -> Trajectory:
+def _map_trajectory(trajectory: "Trajectory", change: Callable[[str], str]) -> "Trajectory":
     changed = {
         name: _map(getattr(trajectory, name), change) for name in ("task", "messages", "tools", "fields")
     }
@@ -54,10 +60,13 @@ def _map_trajectory(trajectory: Trajectory, change: Callable[[str], str]) -> Tra
     return trajectory.model_copy(update={**changed, "compactions": compactions})
 
 
-def _map(data: Any, change: Callable[[str], str]) -> Any:
+def _map(data: Any, change: Callable[[str], str], name: str = "") -> Any:
+    """Change every string in parsed JSON. One under a name such as `password` is changed beside its name."""
     if isinstance(data, str):
+        if _is_secret_field(name):
+            return change(f'{name}: "{data}"').removeprefix(f'{name}: "').removesuffix('"')
         return change(data)
     if isinstance(data, dict):
         # A lone surrogate can be stored in a value, but not in a key.
-        return {key.encode(errors="replace").decode(): _map(item, change) for key, item in data.items()}
+        return {key.encode(errors="replace").decode(): _map(item, change, key) for key, item in data.items()}
     return [_map(item, change) for item in data] if isinstance(data, list) else data
