@@ -4,6 +4,7 @@ python -m benchmarks.logs CORPORA
 """
 
 import argparse
+import gzip
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from acon.errors import AconError
 from acon.logs.read import read_logs
 from acon.trajectory.redact import redact
 
@@ -53,9 +55,10 @@ def copy_as_other_runs(corpora: Path, target: Path, number: int) -> None:
         if path.is_file():
             copy = target / path.relative_to(corpora)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(
-                re.sub(rb" (the|a|to|in|is) ", rb" \1%c " % (ord("a") + number), path.read_bytes())
-            )
+            is_packed = path.suffix == ".gz"
+            data = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
+            data = re.sub(rb" (the|a|to|in|is) ", rb" \1%c " % (ord("a") + number), data)
+            copy.write_bytes(gzip.compress(data, 1) if is_packed else data)
 
 
 def main() -> None:
@@ -70,7 +73,11 @@ def main() -> None:
         print(audit(Path(scratch)))
     redact("The patterns are compiled once.")
     for folder in [*sorted(path for path in corpora.iterdir() if path.is_dir()), corpora]:
-        count, speed = reading(folder)
+        try:
+            count, speed = reading(folder)
+        except AconError:
+            print(f"reading {folder.name:20} holds no format that acon reads")
+            continue
         print(
             f"reading {folder.name:20} {megabytes(folder):5.1f} MB {count:4} trajectories {speed:4.0f} MB/s"
         )

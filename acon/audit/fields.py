@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from acon.audit.usage import Usage
+from acon.audit.usage import TokensSent
 from acon.evidence.matching import holds
 from acon.evidence.uses import MAX_VALUE_CHARS
 from acon.trajectory.messages import Message, Observation, parse_json, render
@@ -19,14 +19,15 @@ ToolField = tuple[str, str]
 
 
 class FieldUse:
-    """A field is used once the agent passes one of its values to a tool or says it, in any run."""
+    """Tracks the fields of JSON results. One is used once the agent passes on or says a value of it."""
 
     def __init__(self) -> None:
         self._sent: Counter[ToolField] = Counter()
         """In hundredths of a token, since one short field may cost less than a whole one."""
         self._used: set[ToolField] = set()
 
-    def add(self, messages: Sequence[Message], results: list[Observation], usage: Usage) -> None:
+    def add(self, messages: Sequence[Message], results: list[Observation], usage: TokensSent) -> None:
+        """Count the fields in one run's results, and note those that the agent went on to use."""
         said = [render(message) if message["role"] == "assistant" else "" for message in messages]
         starts = list(accumulate((len(text) + 1 for text in said), initial=0))
         everything = "\n".join(said).lower()
@@ -46,12 +47,12 @@ class FieldUse:
                     del self._sent[key]
 
     def unused(self) -> list[tuple[ToolField, int]]:
-        """With the tokens sent for each, the dearest first."""
+        """The fields that no run used, with the tokens sent for each, most first."""
         return [(key, sent // 100) for key, sent in self._sent.most_common() if sent >= 100]
 
 
 def _is_only_read(value: str) -> bool:
-    """A long text, a flag or a time of day is acted on or reworded, so its absence later shows nothing."""
+    """Whether a value is a long text, a flag or a time of day, which agents use without quoting."""
     return len(value) > MAX_VALUE_CHARS or _REWORDED.fullmatch(value) is not None
 
 

@@ -18,7 +18,7 @@ from acon.audit.records import (
     Skipped,
     Unused,
 )
-from acon.audit.usage import Usage, usage_of
+from acon.audit.usage import TokensSent, usage_of
 from acon.compress.boundaries import boundaries
 from acon.evidence.needs import NeedFinder, lost_needs
 from acon.evidence.repeats import find_repeats
@@ -36,7 +36,7 @@ CURVE_POINTS = 300
 
 
 def audit_logs(reading: Reading, context_budget: int | None = None) -> Audit:
-    """One pass. Without a budget, the first runs are held back until they have shown what would suit them."""
+    """Audit logs in one pass. With no budget given, choose one that suits the first runs."""
     runs = ((run, str(reading.path)) for run in reading)
     held, sizes = [], []
     for run, file in runs if context_budget is None else ():
@@ -45,14 +45,14 @@ def audit_logs(reading: Reading, context_budget: int | None = None) -> Audit:
         sizes.append((count_request(list(opening), run.tools), count_request(run.messages, run.tools)))
         if len(held) == SAMPLE_RUNS or sum(whole for _, whole in sizes) > SAMPLE_TOKENS:
             break
-    tally = _Tally(context_budget or _fitting_budget(sizes))
+    totals = _Totals(context_budget or _fitting_budget(sizes))
     for run, file in chain(held, runs):
-        tally.add(run, file)
-    return tally.result(reading)
+        totals.add(run, file)
+    return totals.result(reading)
 
 
 def _fitting_budget(sizes: list[tuple[int, int]]) -> int:
-    """The default, unless most runs would never reach it, or begin past it. Then halfway through a run."""
+    """The default budget, or the middle of a typical run if most never reach the default or begin past it."""
     opening, whole = median_high(first for first, _ in sizes), median_high(last for _, last in sizes)
     suits = opening + LEAST_ROOM <= DEFAULT_CONTEXT_BUDGET < whole
     if suits or whole - opening < 2 * LEAST_ROOM:
@@ -60,7 +60,9 @@ def _fitting_budget(sizes: list[tuple[int, int]]) -> int:
     return round((opening + whole) // 2, -2)
 
 
-class _Tally:
+class _Totals:
+    """The running totals of an audit, so that no run is held once it has been counted."""
+
     def __init__(self, context_budget: int) -> None:
         self.budget = context_budget
         self.counts: Counter[str] = Counter()
@@ -153,7 +155,7 @@ class _Tally:
 
 
 def _real_compactions(
-    run: Trajectory, file: str, usage: Usage, finder: NeedFinder
+    run: Trajectory, file: str, usage: TokensSent, finder: NeedFinder
 ) -> Iterator[RealCompaction]:
     ends = [*(compaction.at for compaction in run.compactions[1:]), None]
     each = zip(run.compactions, ends, usage.compacted, find_repeats(run), strict=False)

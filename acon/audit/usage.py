@@ -14,7 +14,9 @@ SYSTEM, SCHEMAS, SUMMARIES = "system", "tool schemas", "summaries"
 
 
 @dataclass
-class Usage:
+class TokensSent:
+    """How many tokens one run's requests held, by request, by message and by part of the context."""
+
     sizes: list[int]
     """The tokens of each message."""
     times_sent: list[int]
@@ -29,14 +31,15 @@ class Usage:
     """Those of results that were more than `UNMASKED_REPLIES` replies old when they were sent."""
 
 
-def usage_of(run: Trajectory, results: list[Observation]) -> Usage:
+def usage_of(run: Trajectory, results: list[Observation]) -> TokensSent:
+    """Rebuild the size of each request of a run. `results` are its tool results, from `observations`."""
     sizes = [count_message(message) for message in run.messages]
     parts = [(SYSTEM if m["role"] == "developer" else m["role"], "") for m in run.messages]
     for result in results:
         parts[result.position] = ("results", result.call.tool)
     replies = list(accumulate((m["role"] == "assistant" for m in run.messages), initial=0))
     schemas = count_request([], run.tools)
-    usage = Usage(sizes, [], [], [], [], Counter({(SCHEMAS, ""): schemas * replies[-1]}), 0)
+    usage = TokensSent(sizes, [], [], [], [], Counter({(SCHEMAS, ""): schemas * replies[-1]}), 0)
     removed_at = [len(sizes)] * len(sizes)
     compactions = run.compactions[::-1]
     size, summary, start = schemas, 0, 0

@@ -18,6 +18,7 @@ RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", 
 
 
 def is_item(item: Any) -> bool:
+    """Whether a value is a message, or a Responses call or output."""
     if not isinstance(item, dict):
         return False
     item = _from_langchain(item)
@@ -40,7 +41,7 @@ def shape_of(items: list[Row]) -> str:
 
 
 def messages_of(item: Row) -> list[Message]:
-    """Only what the model saw is carried over. A role that nobody defines is left for `Run` to place."""
+    """One logged item as chat messages that hold only what the model saw. `Run` places unknown roles."""
     item = _from_langchain(item)
     if "role" in item:
         role = str(item["role"])
@@ -56,6 +57,7 @@ def messages_of(item: Row) -> list[Message]:
 
 
 def as_text(value: Any) -> str:
+    """A string as it is, None as an empty string, and anything else as JSON."""
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
@@ -70,6 +72,7 @@ def decoded(value: Any) -> Any:
 
 
 def tool_schemas(tools: Any) -> list[ToolSchema]:
+    """Logged tool definitions of any API, in the OpenAI chat shape."""
     tools = decoded(tools)
     schemas = []
     for tool in map(decoded, tools if isinstance(tools, list) else ()):

@@ -29,7 +29,7 @@ class Skipped(NamedTuple):
 
 
 class Reading:
-    """Streams trajectories. Once it has been read to the end, it also says what was left out."""
+    """An iterable of trajectories. Once it has been read to the end, it also says what was left out."""
 
     def __init__(self, paths: Sequence[Path], labels: Path | None, rewards: bool = True) -> None:
         self._paths = paths

@@ -14,6 +14,8 @@ MAX_MESSAGES = 200_000
 
 @dataclass
 class Run:
+    """A run as a log format's reader builds it. Reading turns it into a `Trajectory`."""
+
     source: str = ""
     """Where this is more exact than the name of the reader."""
     id: str = ""
@@ -47,6 +49,7 @@ class Run:
         return self
 
     def say(self, role: str, content: Any) -> None:
+        """Append one message, unless its content is empty."""
         if content:
             self.add([{"role": role, "content": content}])
 
@@ -57,6 +60,7 @@ class Run:
         self.compactions.append(Compaction(at=at, kept_from=kept_from, summary=summary or None))
 
     def rewind(self, length: int) -> None:
+        """Drop the messages and compactions after the first `length` messages."""
         del self.messages[length:]
         self.compactions = [compaction for compaction in self.compactions if compaction.at <= length]
         self._waiting = []

@@ -35,6 +35,8 @@ class Unreadable(Exception):
 
 @dataclass
 class LogFile:
+    """One file that is being read, with the problems found in it so far."""
+
     path: Path
     problems: list[str] = field(default_factory=list)
     """Why parts of the file were left out."""
@@ -42,6 +44,7 @@ class LogFile:
 
     @property
     def stem(self) -> str:
+        """The file's name without log extensions such as `.traj.json.gz`."""
         return re.sub(r"(\.(traj|trajectory|trace|json|jsonl|ndjson|log|gz))+$", "", self.path.name)
 
     def rows(self) -> Iterator[Row]:
@@ -57,7 +60,7 @@ class LogFile:
 
     @contextmanager
     def guard(self, what: str) -> Iterator[None]:
-        """One malformed record costs only that record."""
+        """Record an error in the block as a problem with `what`, so that a bad record costs only itself."""
         try:
             yield
         except RecursionError:
@@ -160,7 +163,7 @@ def _checked(data: bytes) -> bytes:
 
 
 def check_nesting(data: Any) -> None:
-    """Refuses what could be parsed here but would overflow the stack when it is stored or sent."""
+    """Raise `RecursionError` for data so deep that storing or sending it would overflow the stack."""
     level = [data]
     for _ in range(MAX_NESTING):
         inside = (item.values() if isinstance(item, dict) else item for item in level)

@@ -12,7 +12,7 @@ EXAMPLE = 'Write one task a line, such as {"id": "refund-1", "prompt": "..."}.'
 
 
 def read_tasks(path: Path) -> list[dict[str, Any]]:
-    """Each task as it was written."""
+    """The tasks in a JSON or JSON Lines file, as they were written. Each must have an `id` of its own."""
     tasks = []
     lines: dict[str, int] = {}
     for line, task in json_values(read_text(path, MAX_TASKS_BYTES), path, EXAMPLE):

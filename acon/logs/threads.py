@@ -14,6 +14,8 @@ DISTINCTIVE_CHARS = 40
 
 
 class ModelCall(NamedTuple):
+    """One logged request with its reply."""
+
     request: Run
     reply: list[Message]
     response_id: str = ""
@@ -23,6 +25,8 @@ class ModelCall(NamedTuple):
 
 @dataclass(eq=False)
 class _Thread:
+    """A run that later calls may continue."""
+
     run: Run
     sent: list[int] = field(default_factory=list)
     """A mark for each message of the latest request."""
@@ -31,6 +35,7 @@ class _Thread:
 
 
 def join_calls(calls: Iterable[ModelCall]) -> Iterator[Run]:
+    """Join calls into runs: a call continues the run whose history its request repeats."""
     threads: dict[_Thread, None] = {}
     index: dict[object, list[_Thread]] = {}
     for call in calls:
@@ -85,7 +90,7 @@ def _extend(
 
 
 def _rewritten(thread: _Thread, messages: list[Message], marks: list[int], start: int) -> None:
-    """The request holds the run's latest reply at `start`, after a history that has been changed."""
+    """Continue a run from a request whose history was changed, and which has the latest reply at `start`."""
     run, kept = thread.run, 0
     while kept < min(start, len(thread.sent)) and marks[start - 1 - kept] == thread.sent[-1 - kept]:
         kept += 1
@@ -114,6 +119,6 @@ def _mark(message: Message) -> int:
 
 
 def _reply_mark(message: Message) -> object:
-    """None for a reply that any run might give."""
+    """A hash that identifies a reply, or None if any run might give that reply."""
     ids = tuple(call["id"] for call in message.get("tool_calls", ()))
     return (_mark(message), ids) if ids or len(message["content"]) >= DISTINCTIVE_CHARS else None

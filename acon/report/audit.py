@@ -16,17 +16,21 @@ BAR_CHARS = 30
 
 
 class NextStep(NamedTuple):
+    """What to run after an audit, and why."""
+
     reason: str
     commands: list[str]
 
 
 def audit_page(audit: Audit, step: NextStep) -> str:
+    """The audit as one self-contained HTML page."""
     from acon.report.html import render_page
 
     return render_page("audit.html", audit=audit, step=step, words=words, rows=PAGE_ROWS)
 
 
 def print_audit(audit: Audit, step: NextStep) -> None:
+    """Print the main findings of an audit."""
     median, largest = words.amount(audit.peak.median), words.amount(audit.peak.largest)
     say("\n".join(filter(None, [words.overview(audit), words.by_kind(audit)])))
     say(f"Peak context: {median} tokens in the median run, {largest} in the largest.")
@@ -85,7 +89,7 @@ def _parts(audit: Audit) -> list[str]:
 
 
 def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
-    """A figure, then its words."""
+    """Rows as columns, with the first, a figure, aligned to the right."""
     first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["  ".join([row[0].rjust(first), *map(str.ljust, row[1:], rest)]).rstrip() for row in rows]
 

@@ -10,6 +10,7 @@ MAX_TASK_CHARS = 11
 
 
 def amount(tokens: int) -> str:
+    """A rounded count, such as `3.1k`."""
     for unit, size in (("B", 10**9), ("M", 10**6), ("k", 1000)):
         if tokens >= size:
             return f"{tokens / size:.{0 if tokens >= 10 * size else 1}f}{unit}"
@@ -17,11 +18,12 @@ def amount(tokens: int) -> str:
 
 
 def share(part: int, whole: int) -> str:
+    """A percentage, which is never rounded down to 0%."""
     return "<1%" if 0 < 100 * part < whole else f"{part / (whole or 1):.0%}"
 
 
 def short(text: str, width: int) -> str:
-    """On one line. A path is told by its end, and anything else by its start."""
+    """Text cut to one line of `width` characters. A path keeps its end, and anything else its start."""
     text = " ".join(text.split())
     if len(text) <= width:
         return text
@@ -32,6 +34,7 @@ def short(text: str, width: int) -> str:
 
 
 def overview(audit: Audit) -> str:
+    """How many trajectories and tool calls were read, and their outcomes."""
     formats = ", ".join(audit.formats) if len(audit.formats) < 4 else f"{len(audit.formats)} formats"
     counts = {"succeeded": audit.succeeded, "failed": audit.failed, "unlabelled": audit.unlabelled}
     outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
@@ -40,7 +43,7 @@ def overview(audit: Audit) -> str:
 
 
 def by_kind(audit: Audit) -> str:
-    """Only counts, since the two kinds of run may be of different tasks."""
+    """The successes of full and of compressed runs. They are not compared, since their tasks may differ."""
     kinds = {"with full context": audit.full, "compressed": audit.compressed}
     if not all(kind.succeeded + kind.failed for kind in kinds.values()):
         return ""
@@ -49,6 +52,7 @@ def by_kind(audit: Audit) -> str:
 
 
 def verdict(audit: Audit) -> str:
+    """The headline: what real compactions cost, or how many there would be at the budget."""
     budget = f"a budget of {audit.context_budget:,} tokens"
     if real := audit.real_compactions:
         after = f"After {counted(len(real), 'real compaction')}, the agent fetched"
@@ -64,6 +68,7 @@ def verdict(audit: Audit) -> str:
 
 
 def run_name(run: RealCompaction | Curve) -> str:
+    """The run's file name, with its task id where that helps to find it."""
     name = Path(run.file).name
     # A task without an id of its own is a digest, which tells a person nothing.
     if run.task in name or len(run.task) > MAX_TASK_CHARS:
@@ -72,11 +77,13 @@ def run_name(run: RealCompaction | Curve) -> str:
 
 
 def whereabouts(one: RealCompaction) -> str:
+    """Where a compaction happened, and the size of the context before and after."""
     after = "" if one.tokens_after is None else f" to {amount(one.tokens_after)}"
     return f"{run_name(one)}, message {one.at:,}: from {amount(one.tokens_before)} tokens{after}"
 
 
 def losses(one: RealCompaction) -> str:
+    """How many of the values used later are missing from a compaction's summary."""
     if one.summary is None:
         return "The log does not hold the summary."
     if not one.reused:
@@ -88,6 +95,7 @@ def losses(one: RealCompaction) -> str:
 
 
 def repeated(one: RealCompaction) -> str:
+    """How many calls after a compaction repeated earlier work."""
     if not one.calls_after:
         return "The agent made no call afterwards."
     fetched = f"{len(one.fetched):,} fetched again what it removed"
@@ -97,7 +105,7 @@ def repeated(one: RealCompaction) -> str:
 
 
 def main_parts(audit: Audit, tools: int) -> list[tuple[str, int]]:
-    """Every part, with the results of all but the dearest tools as one."""
+    """The tokens of each part. The results of all but the largest `tools` tools are added together."""
     minor = {part.tool: part.tokens for part in [part for part in audit.parts if part.tool][tools:]}
     rows = [(short(part.name, 44), part.tokens) for part in audit.parts if part.tool not in minor]
     rest = (f"results of {counted(len(minor), 'other tool')}", sum(minor.values()))
@@ -105,12 +113,14 @@ def main_parts(audit: Audit, tools: int) -> list[tuple[str, int]]:
 
 
 def needs(audit: Audit) -> str:
+    """How many exact values would be needed across the boundaries at the budget."""
     boundaries = counted(audit.boundaries, "boundary", "boundaries")
     values = counted(audit.needs, "exact value")
     return f"At a budget of {audit.context_budget:,} tokens, {values} would have to survive {boundaries}."
 
 
 def savings(audit: Audit) -> list[str]:
+    """What masking and projection would save."""
     saved, total = audit.savings, audit.tokens_sent
     masking = (
         f"Masking results older than {UNMASKED_REPLIES} replies would save {share(saved.masking, total)}."
@@ -122,6 +132,7 @@ def savings(audit: Audit) -> list[str]:
 
 
 def unmatched(audit: Audit) -> str:
+    """The labels that matched no run, or nothing."""
     if not (names := audit.unmatched_labels):
         return ""
     shown = ", ".join(short(name, 40) for name in names[:3])

@@ -13,6 +13,8 @@ SYSTEM_ROLES = ("system", "developer")
 
 
 class Call(NamedTuple):
+    """One tool call of an assistant message."""
+
     id: str
     tool: str
     arguments: Any
@@ -20,6 +22,8 @@ class Call(NamedTuple):
 
 
 class Observation(NamedTuple):
+    """A tool result, with the call that it answers and its position among the messages."""
+
     position: int
     call: Call
     text: str
@@ -41,6 +45,7 @@ def kind_of(part: Any) -> str:
 
 
 def text_of(message: Message) -> str:
+    """The text of a message's content, without its calls or media."""
     content = message.get("content")
     if isinstance(content, list):
         parts = (part.get("text") if isinstance(part, dict) else part for part in content)
@@ -51,6 +56,7 @@ def text_of(message: Message) -> str:
 
 
 def calls_of(message: Message) -> list[Call]:
+    """The tool calls of a message."""
     calls = []
     for call in message.get("tool_calls") or ():
         function = call.get("function") or call.get("custom") or {}

@@ -18,6 +18,8 @@ class Compaction(Record):
 
 
 class Trajectory(Record):
+    """One run of one task: its messages, its tools and, if known, its reward."""
+
     format: int = FORMAT
     id: str
     """The same whenever the same run is read again, also after its log has grown."""
@@ -36,12 +38,15 @@ class Trajectory(Record):
 
     @property
     def succeeded(self) -> bool:
+        """Whether the run has a reward of 1. An unlabelled run has neither succeeded nor failed."""
         return self.reward is not None and is_success(self.reward)
 
     @property
     def failed(self) -> bool:
+        """Whether the run has a reward below 1."""
         return self.reward is not None and not is_success(self.reward)
 
 
 def is_success(reward: float) -> bool:
+    """Whether a reward is 1, allowing for rounding."""
     return reward >= 1 - 1e-6

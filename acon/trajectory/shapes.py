@@ -14,7 +14,7 @@ ARGUMENTS = ("arguments", "input", "action", "operation")
 
 
 def as_chat(item: Message) -> list[Message]:
-    """One item of any of the three shapes. Thinking is left out, and media is named, not carried."""
+    """A chat, Anthropic or Responses item as chat messages. Thinking is left out, and media is only named."""
     if "role" not in item:
         return _from_responses(item)
     content = item.get("content")
@@ -28,12 +28,13 @@ def as_chat(item: Message) -> list[Message]:
 
 
 def blocks(item: Message, *kinds: str) -> list[Message]:
+    """The content blocks of an item that are of the given types."""
     content = item.get("content")
     return [block for block in content if kind_of(block) in kinds] if isinstance(content, list) else []
 
 
 def call_id_of(item: Message) -> Any:
-    """Of a Responses call or output. One kind of output holds it in its own `id`."""
+    """The call id of a Responses call or output. One kind of output holds it in its own `id`."""
     is_own = "call_id" not in item and kind_of(item) == "local_shell_call_output"
     return item.get("id" if is_own else "call_id")
 

@@ -23,6 +23,8 @@ MAX_DEPTH = 32
 
 
 class Field(NamedTuple):
+    """One leaf of a JSON result."""
+
     path: str
     """A JSONPath that selects this value and its like in any result of the same tool."""
     value: str
@@ -36,6 +38,7 @@ def exact_values(text: str) -> Iterator[tuple[ValueKind, str]]:
 
 
 def scalar_text(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -23,6 +23,8 @@ from acon.logs.source import LogFile
 
 
 class Format(Protocol):
+    """What a log format's module provides."""
+
     def claims(self, row: Row) -> bool:
         """Whether the row is surely of this format. It is given any JSON object, and never raises."""
 
