@@ -78,6 +78,11 @@ def test_runs_of_one_request_are_one_task_whatever_their_ids(read, asked):
     assert read([user("Count the crates."), *step(0)], id="run-0").task != runs[0].task
 
 
+def test_recordings_of_one_request_are_one_task(read):
+    runs = [read([user(REQUEST)], format=1, id=name, task=name, source="serve") for name in "ab"]
+    assert [run.task for run in runs] == [read([user(REQUEST)]).task] * 2
+
+
 def test_a_rows_own_id_still_names_its_run(tmp_path):
     log = write(tmp_path / "log.jsonl", [{"id": name, "messages": [user(REQUEST)]} for name in "ab"])
     (labels := tmp_path / "labels").write_text(json.dumps({"a": True, "b": False}))

@@ -27,6 +27,9 @@ def _run(stored: Trajectory) -> Run:
     run = Run(
         **stored.model_dump(include={"id", "source", "task", "reward", "compressed", "tools", "fields"})
     )
+    if stored.source == "serve" and stored.task == stored.id:
+        # The client named no task, so the request decides it.
+        run.task = ""
     # Converting a message may join or split it, which moves the compactions after it.
     places = [0, *(len(run.add([message]).messages) for message in stored.messages)]
     for compaction in sorted(stored.compactions, key=lambda compaction: compaction.at):
