@@ -5,6 +5,7 @@ import json
 from acon import Compressor
 
 SHAPES = ("chat", "responses", "anthropic")
+GAP = {"role": "assistant", "content": "[removed]"}
 IMAGE = "data:image/png;base64," + "iVBORw0KGgo" * 2000
 
 
@@ -98,6 +99,12 @@ def is_valid(messages):
         elif kind == "result" or waiting:
             return False
     return not waiting
+
+
+def takes_turns(messages):
+    """User and assistant alternate, apart from calls and results, as Mistral's templates demand."""
+    roles = [m["role"] for m in messages if m["role"] in ("user", "assistant") and not m.get("tool_calls")]
+    return all((role == "user") == (index % 2 == 0) for index, role in enumerate(roles))
 
 
 class Writer:

@@ -15,6 +15,7 @@ from acon.compress import cache
 from acon.compress.boundaries import boundaries
 from acon.errors import AconError
 from acon.logs.read import read_logs
+from acon.models.journal import Journal
 from acon.models.meter import LimitReachedError, Limits, Meter
 from acon.models.model import Model
 from acon.models.reply import ModelSetupError
@@ -22,6 +23,7 @@ from acon.models.settings import ModelSettings
 from acon.playbook.entries import Playbook
 from acon.trajectory.tokens import count_request, count_text
 from tests.histories import (
+    GAP,
     SHAPES,
     Writer,
     compressor,
@@ -100,7 +102,7 @@ def test_what_is_kept_is_unchanged(shape):
     ]
     result = compressor().compress(history)
     note = {"role": "user", "content": result.note}
-    assert result.messages == [*history[: len(opening(shape))], note, *history[result.kept_from :]]
+    assert result.messages == [*history[: len(opening(shape))], GAP, note, *history[result.kept_from :]]
     assert result.summary == "Some pages were read." and result.summary in result.note
 
 
@@ -127,18 +129,22 @@ def test_a_separate_system_prompt_and_the_tools_count():
 def test_a_note_keeps_to_its_share_of_what_it_replaces():
     history = [
         *opening(),
-        *(m for n in range(12) for m in step(" ".join(f"id_{n}_{k}" for k in range(40)), arguments={"n": n})),
+        *(m for n in range(12) for m in step([f"id_{n}_{k}" for k in range(30)], arguments={"n": n})),
     ]
-    result = compressor(budget=2000).compress(history)
+    result = compressor(budget=2000, strategy="window").compress(history)
     assert 0.15 < count_text(result.note) / count_request(history[2 : result.kept_from]) <= 0.2
 
 
-def test_following_a_run_asks_the_same_whatever_the_pins(tmp_path):
+def test_a_recorded_run_asks_the_same_under_a_pin_that_takes_little_room(tmp_path):
     run = [
         *opening(),
-        *(m for n in range(30) for m in step({"id": f"A{n}00", "about": prose(90)}, arguments={"n": n})),
+        *(
+            m
+            for n in range(30)
+            for m in step({"name" if n else "id": f"A{n}00", "about": prose(90)}, arguments={"n": n})
+        ),
     ]
-    run[20:20] = step({"about": prose(900), "id": "B100", "more": prose(900)})
+    run[20:20] = step({"about": prose(900), "name": "B100", "more": prose(900)})
     points = boundaries(run, None, 1000)
     writers = Writer("One.", "Two.", "Three."), Writer("One.", "Two.", "Three.")
     bare = list(compressor(writers[0], guideline=guideline(tmp_path)).compress_recorded(run, None, points))
@@ -205,15 +211,19 @@ def test_what_a_model_function_raises_is_named_but_not_quoted():
     assert "PermissionError" in result.reason and "the-provider-key" not in repr(result)
 
 
-def test_a_wrong_key_and_a_spent_limit_are_raised(server):
+def test_a_wrong_key_stops_a_command_but_not_an_agent(server):
     server.respond = lambda request: Raw(401)
-    reach = ModelSettings(model="openai/m", api_base=server.url)
-    for model, error in [
-        (Model(reach), ModelSetupError),
-        (Model(reach, meter=Meter(Limits(calls=0))), LimitReachedError),
-    ]:
-        with pytest.raises(error):
-            Compressor(Playbook(), model, 1000).compress([*opening(), *steps(12)])
+    settings, history = ModelSettings(model="openai/m", api_base=server.url), [*opening(), *steps(12)]
+    live = Compressor(Playbook(), Model(settings), 1000)
+    result = live.compress(history)
+    assert (result.status, result.ok) == ("failed", False)
+    assert result.tokens_after <= 1000 and "Check the provider's key" in result.reason
+    with pytest.raises(ModelSetupError):
+        list(live.compress_recorded(history, None, boundaries(history, None, 1000)))
+    with pytest.raises(ModelSetupError):
+        Compressor(Playbook(), Model(settings, journal=Journal(":memory:")), 1000).compress(history)
+    with pytest.raises(LimitReachedError):
+        Compressor(Playbook(), Model(settings, meter=Meter(Limits(calls=0))), 1000).compress(history)
 
 
 @pytest.mark.parametrize(

@@ -52,12 +52,13 @@ def test_a_log_of_many_runs_on_standard_input(acon, monkeypatch):
     assert "Task 2" in acon("compress", write(rows), *MASK, "--task", 2).out
 
 
-def test_a_failed_summary_prints_the_history_and_exits_with_an_error(acon, server):
+def test_a_failed_summary_prints_what_fits_and_exits_with_an_error(acon, server):
     server.respond = lambda request: Raw(400)
     history = [*opening(), *steps(12)]
     model = ("--model", "openai/m", "--api-base", server.url)
     found = acon("compress", write(history), "--context-budget", 1000, *model, "--json", ok=False).json
-    assert (found["status"], found["messages"]) == ("failed", history)
+    assert found["status"] == "failed" and found["tokens_after"] <= 1000
+    assert found["messages"][-2:] == history[-2:]
 
 
 @pytest.mark.parametrize(

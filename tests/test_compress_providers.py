@@ -105,7 +105,7 @@ def test_items_that_no_summary_can_stand_in_for_stay():
 def test_two_images_with_no_words_are_not_one_message_said_twice():
     images = [said("user", {"type": "image_url", "image_url": {"url": IMAGE + end}}) for end in "AB"]
     history = [*opening(), reply("Yes?"), images[0], reply("And?"), images[1], *steps(60, 300)]
-    assert compressor(budget=16_000).compress(history).messages[2:4] == images
+    assert compressor(budget=16_000).compress(history).messages[3:6:2] == images
 
 
 def test_a_citation_does_not_outlive_its_source():

@@ -72,14 +72,12 @@ def test_paths_win_over_kinds_earlier_pins_over_later_and_newer_results_over_old
     assert "F8x000" in note and not re.search("F0x|S[0-7]000|K[0-7]000", note)
 
 
-def test_a_value_is_shown_once_and_outlives_the_summary_that_showed_it(tmp_path):
-    shared = compressor(
-        Writer("It is S100.", "Pages were read."), guideline=guideline(tmp_path, pin("$..sku"))
-    )
+def test_an_id_is_shown_once_and_outlives_the_summary_that_showed_it():
+    shared = compressor(Writer("It is S100.", "Pages were read."))
     found = step({"a": {"sku": "S100"}, "b": {"sku": "S200"}, "c": {"sku": "S200"}}, tool="list")
     first = shared.compress([*opening(), *found, *steps(12)])
     assert (first.note.count("S100"), first.note.count("S200")) == (1, 1)
-    assert "list: sku=S100 S200" in shared.compress([*first.messages, *steps(12)]).note
+    assert "list: S100 S200" in shared.compress([*first.messages, *steps(12)]).note
 
 
 def test_a_projection_shrinks_what_the_summarizer_reads(tmp_path):
@@ -114,7 +112,7 @@ def test_an_arriving_result_is_shortened_once_by_a_model_that_knows_the_goal(sha
 def test_a_result_that_cannot_be_shortened_stays_whole():
     history = [*opening(), *step(ORDER)]
     result = compressor(Writer(""), 9000, strategy="summary+observations").compress(history)
-    assert result.messages == history and "stays whole" in result.reason
+    assert result.messages == history and "stays whole" in result.reason and result.status == "failed"
 
 
 @pytest.mark.parametrize("strategy", ["offload", "mask+offload", "summary+offload"])

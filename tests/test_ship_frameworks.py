@@ -8,6 +8,7 @@ import pytest
 
 from acon import Compressor
 from acon.trajectory.tokens import count_request
+from tests.histories import takes_turns
 from tests.model_server import Raw
 from tests.shipping import AWKWARD, QUIET, SUMMARY, adding, get_order, learn, order_agent, said
 
@@ -47,6 +48,7 @@ def check_compressed(server):
     assert len(turns) == STEPS + 1
     for request in turns:
         assert count_request(request["messages"], request["tools"]) <= BUDGET * 1.02
+        assert takes_turns(request["messages"])
         assert "acon_position" not in json.dumps(request)
         calls = [call["id"] for message in request["messages"] for call in message.get("tool_calls") or ()]
         assert calls == [m["tool_call_id"] for m in request["messages"] if m["role"] == "tool"]
@@ -110,7 +112,7 @@ def test_langgraph_graph_of_ones_own(server, compressor):
     check_compressed(server)
 
 
-def test_a_failed_summary_leaves_the_agent_running_on_its_whole_history(server, compressor, caplog):
+def test_a_failed_summary_leaves_the_agent_running_within_its_budget(server, compressor, caplog):
     model, agent = chat_model(server), server.respond
     from langchain.agents import create_agent
 
@@ -120,8 +122,9 @@ def test_a_failed_summary_leaves_the_agent_running_on_its_whole_history(server, 
     create_agent(model, [get_order], middleware=[CompressionMiddleware(compressor)]).invoke(
         {"messages": [TASK]}
     )
-    assert len(server.requests[-1]["messages"]) == 2 * STEPS + 1
-    assert "over its budget" in caplog.text
+    turns = [request for request in server.requests if request.get("tools")]
+    assert len(turns) == STEPS + 1 and count_request(turns[-1]["messages"]) <= BUDGET
+    assert "without a summary" in caplog.text
 
 
 def test_openai_agents_input_filter(server, compressor):

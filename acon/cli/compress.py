@@ -20,13 +20,14 @@ from acon.logs.read import read_logs
 from acon.logs.source import STDIN, LogFile, Unreadable, check_nesting
 from acon.models.model import Model
 from acon.models.settings import ModelSettings
-from acon.playbook.guideline_file import STARTER, read_guideline
+from acon.playbook.guideline_file import STARTER, read_policy
 from acon.report.terminal import note, print_json
 from acon.trajectory.messages import Message, ToolSchema
+from acon.trajectory.records import Trajectory
+from acon.trajectory.redact import redact_trajectory
 from acon.workspace.folder import Folder
 
 REPORTED = ("status", "reason", "tokens_before", "tokens_after", "note", "guideline", "messages")
-REMEDIES = {"failed": "Check the model, or use --strategy mask", "over_budget": "Raise --context-budget"}
 
 
 def compress(
@@ -56,6 +57,7 @@ def compress(
     """Prints the compressed messages. A bare list of messages keeps its shape; a log becomes chat messages.
 
     In a workspace, the defaults are its model, budget, settings and current version.
+    An exported guideline brings its own budget and strategy. Secrets are replaced with placeholders.
 
     Examples:
       acon compress run.json --context-budget 8000 --model openai/gpt-4.1-mini
@@ -63,28 +65,28 @@ def compress(
     """
     workspace = Folder.find(context.obj)
     config = workspace.config if workspace else None
-    if not (budget := context_budget or (config and config.context_budget)):
+    policy = read_policy(guideline or STARTER)
+    if not (budget := context_budget or policy.context_budget or (config and config.context_budget)):
         raise AconError("Give the most tokens that the request may hold, such as --context-budget 8000.")
     settings = config.compress if config else CompressSettings()
-    if strategy is not None:
+    if (strategy := policy.strategy if strategy is None else strategy) is not None:
         settings = validate(CompressSettings, {**dict(settings), "strategy": strategy}, "--strategy")
-    reach = {"model": model} if model else dict(config.model_for("compressor")) if config else {}
-    if not reach and settings.needs_model:
+    model_settings = {"model": model} if model else dict(config.model_for("compressor")) if config else {}
+    if not model_settings and settings.needs_model:
         raise AconError(f"The {settings.strategy} strategy needs --model MODEL. Or use --strategy mask.")
-    reach |= {"api_base": api_base} if reach and api_base else {}
-    summarizer = Model(validate(ModelSettings, reach, "--model")) if reach else None
-    if workspace and not guideline:
-        playbook = workspace.versions.get().playbook
-    else:
-        playbook = read_guideline(guideline or STARTER)
+    model_settings |= {"api_base": api_base} if model_settings and api_base else {}
+    summarizer = Model(validate(ModelSettings, model_settings, "--model")) if model_settings else None
+    playbook = workspace.versions.get().playbook if workspace and not guideline else policy.playbook
 
     result = Compressor(playbook, summarizer, budget, settings).compress(*_read(log, task))
 
     print_json({key: getattr(result, key) for key in REPORTED} if as_json else result.messages)
     sizes = f"{result.status}: {result.tokens_before:,} -> {result.tokens_after:,} tokens"
     note(f"{sizes}; {result.reason}." if result.reason else f"{sizes}.")
+    if result.status == "failed":
+        raise AconError(f"{log} was compressed without a summary. Check the model, or use --strategy mask.")
     if not result.ok:
-        raise AconError(f"{log} is still over the budget of {budget:,} tokens. {REMEDIES[result.status]}.")
+        raise AconError(f"{log} is still over the budget of {budget:,} tokens. Raise --context-budget.")
 
 
 def _read(log: Path, task: str | None) -> tuple[list[Message], list[ToolSchema]]:
@@ -95,7 +97,7 @@ def _read(log: Path, task: str | None) -> tuple[list[Message], list[ToolSchema]]
                 shutil.copyfileobj(sys.stdin.buffer, file)
             return _read(copy, task)
     if messages := _bare_list(log):
-        return messages, []
+        return redact_trajectory(Trajectory.model_construct(task="", messages=messages)).messages, []
     reading, longest, found = read_logs([log]), None, 0
     for run in reading:
         if task in (None, run.task, run.id):

@@ -33,7 +33,7 @@ def boundaries(
     compactor = Compactor(
         Playbook(), settings or CompressSettings(), context_budget - count_request([], tools)
     )
-    run = read_context(messages)
+    run = read_context(messages, user_results=compactor.settings.user_results)
     state = State(Layout(head_of(run)))
     if total_tokens(run[: state.layout.head]) >= compactor.budget:
         return []

@@ -1,21 +1,33 @@
 """One compaction: the steps of a strategy, applied to a context that has passed its budget."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from acon.compress.context import ContextMessage, ToolResult, total_tokens
 from acon.compress.cut import Cut, Layout, head_of, plan_cut
 from acon.compress.items import without_citations, without_thinking
 from acon.compress.note import VALUES, Shown, fit_values, list_values, read_note, write_note
-from acon.compress.pins import Value, by_priority, current, source_of, values_of
+from acon.compress.pins import (
+    MAX_VALUE_CHARACTERS,
+    Value,
+    by_priority,
+    key_of,
+    source_of,
+    subjects_of,
+    values_of,
+)
+from acon.compress.stale import current
 from acon.compress.summarizer import Summarizer
-from acon.compress.text import clip
-from acon.compress.tool_results import MASKED, fit_results, is_shortened
+from acon.compress.text import clip, whole_sentences
+from acon.compress.tool_results import fit_results, is_shortened
 from acon.compress.tools.archive import POINTER, Archive
-from acon.compress.transcript import projected
-from acon.playbook.entries import Content, Playbook
+from acon.compress.transcript import projected, turns
+from acon.files import digest
+from acon.models.reply import ModelError
+from acon.playbook.entries import ANY_TOOL, Content, Playbook
 from acon.playbook.guideline_file import MAX_ENTRIES
 from acon.trajectory.messages import render
 from acon.trajectory.shapes import as_chat
@@ -30,16 +42,30 @@ SHRINK_TARGET = 0.7
 """Shrinking old turns is enough if it leaves no more than this share of the room for history in use."""
 
 
+UNSUMMARIZED = "[Some removed turns are not summarized yet:"
+
+Batches = Sequence[Sequence[Value]]
+
+
 @dataclass(frozen=True)
 class State:
-    """What is carried from one compaction to the next. Each of its values is somewhere in the context."""
+    """What is carried from one compaction to the next."""
 
     layout: Layout
     summary: str = ""
-    values: tuple[tuple[Value, ...], ...] = ()
-    """By the result that they came from, oldest first."""
-    is_read_back: bool = False
-    """Made from the context alone, so it lacks the values that masked results list."""
+    values: Batches = ()
+    """The pinned values by the result that they came from, oldest first. Each is somewhere in the context."""
+    pinned_until: int = 0
+    """The results before this index of the context are accounted for in `values`."""
+    unsummarized: tuple[str, ...] = ()
+    """The transcript of turns that were removed while the summarizer failed."""
+
+
+class SummarySize(NamedTuple):
+    """The tokens to ask a summarizer for, and the most to accept."""
+
+    asked: int
+    accepted: int
 
 
 @dataclass(frozen=True)
@@ -50,21 +76,26 @@ class Compacted:
     state: State
     cut: Cut
     tail: int
-    """How many context at the end were kept."""
+    """How many messages at the end were kept."""
 
 
 def read_state(context: Sequence[ContextMessage], settings: "CompressSettings") -> State:
-    """From the context alone, which may hold a note that another process wrote."""
+    """Recover the state from a context alone, which may hold a note that another process wrote."""
     head = head_of(context)
-    note = next((index for index in range(head) if context[index].user_text.startswith(settings.label)), None)
-    if note is None:
-        return State(Layout(head), is_read_back=True)
+    end = next((i for i in range(head, len(context)) if context[i].kind in ("reply", "result")), len(context))
+    notes = (
+        i for i in range(end) if context[i].kind == "user" and context[i].user_text.startswith(settings.label)
+    )
+    if (note := next(notes, None)) is None:
+        return State(Layout(head))
     summary, values = read_note(context[note].user_text)
     # The note left out the values that its summary showed, and the next summary may not show them.
-    said = tuple(Value(text, "summary", rank=MAX_ENTRIES) for _, text in exact_values(summary))
-    task = next(index for index in range(head) if context[index].kind == "user")
-    layout = Layout(min(task + 1, note), note, int(context[note].tokens / settings.note_share))
-    return State(layout, summary, (said, tuple(values)), is_read_back=True)
+    said = [Value(text, "summary", rank=MAX_ENTRIES) for _, text in exact_values(summary)]
+    # System messages after the task were kept from removed turns.
+    head = next(
+        (at for at in range(min(head, note), 0, -1) if context[at - 1].kind == "user"), min(head, note)
+    )
+    return State(Layout(head, note, int(context[note].tokens / settings.note_share)), summary, (said, values))
 
 
 @dataclass
@@ -93,7 +124,7 @@ class Compactor:
     def run(self, context: Sequence[ContextMessage], state: State, start: int | None = None) -> Compacted:
         """Compact a context: shrink its old turns if that is enough, and else replace them with a note.
 
-        `start` fixes where the kept tail begins. Raises NoRoomError or ModelError.
+        `start` fixes where the kept tail begins. Raises NoRoomError.
         """
         if self.settings.thinking == "drop":
             context = [message.after(without_thinking) for message in context]
@@ -105,15 +136,28 @@ class Compactor:
         if not tail:
             self.summarizer.remarks.append("the latest turn was too long, or too broken, to keep")
         if not cut.max_note_tokens:
-            kept = [*cut.head, *tail]
-            return Compacted(kept, self._carry(state, context, kept), cut, len(tail))
+            return Compacted([*cut.head, *tail], state, cut, len(tail))
+        batches = self._current_values(context, state, cut.start)
+        pinned_in_tail = max(0, state.pinned_until - cut.start)
         old, head = list(context[: cut.start]), total_tokens(cut.head)
-        for strategy in self.strategies if not any(message.broken for message in cut.span) else ():
+        can_shrink = not state.unsummarized and not any(message.broken for message in cut.span)
+        for strategy in self.strategies if can_shrink else ():
             if shrunk := strategy.shrink(self, old):
-                old, kept = list(shrunk), [*shrunk, *tail]
-                if total_tokens(kept) - head <= (self.budget - head) * SHRINK_TARGET:
-                    return Compacted(kept, self._carry(state, context, kept), cut, len(tail))
-        return self._replace_span(context, state, cut, tail)
+                old = list(shrunk)
+                if total_tokens([*old, *tail]) - head <= (self.budget - head) * SHRINK_TARGET:
+                    shown = Shown(_text(old))
+                    values = [[value for value in batch if value.text in shown] for batch in batches]
+                    state = replace(state, values=values, pinned_until=len(old) + pinned_in_tail)
+                    return Compacted([*old, *tail], state, cut, len(tail))
+        removed = context[len(cut.head) : cut.start]
+        pointer = self.archive.put("\n".join(map(_in_full, removed))) if self.archive else ""
+        note, state = self._write_note(cut, tail, replace(state, values=batches), pointer)
+        before = _with_gaps(cut.head, [*cut.user_messages, ContextMessage.made(note, 0)])
+        layout = Layout(len(cut.head), len(before) - 1, cut.replaced)
+        if next((message.kind for message in tail if message.kind != "system"), "") == "user":
+            before.append(ContextMessage.gap())
+        state = replace(state, layout=layout, pinned_until=len(before) + pinned_in_tail)
+        return Compacted([*before, *tail], state, cut, len(tail))
 
     def clipped(self, result: ToolResult, tokens: int) -> str:
         """A result in at most `tokens`. A summarizer reads it later, so pins change only its last lines."""
@@ -126,7 +170,7 @@ class Compactor:
 
     def with_values(self, text: str, result: ToolResult, tokens: int) -> str:
         """`text`, and in `tokens` more the pinned values of `result` that it lacks."""
-        found = [value._replace(source=result.call.tool) for value in self._pinned(result)]
+        found = [value._replace(source=result.call.tool) for value in self._pinned(result) if value.rank >= 0]
         values = fit_values([found], text, tokens - count_text(f"\n{VALUES}\n"))
         return f"{text}\n{VALUES}\n{list_values(values)}" if values else text
 
@@ -134,77 +178,107 @@ class Compactor:
         """`text`, and where there is an archive, a pointer to the whole of `result`."""
         return f"{text} {self.archive.put(result.text)}" if self.archive else text
 
-    def _replace_span(
-        self, context: Sequence[ContextMessage], state: State, cut: Cut, tail: Sequence[ContextMessage]
-    ) -> Compacted:
-        summary = next(filter(None, (each.summarize(self, cut, state) for each in self.strategies)), "")
+    def _write_note(
+        self, cut: Cut, tail: Sequence[ContextMessage], state: State, pointer: str
+    ) -> tuple[str, State]:
+        """The pins' room is settled before the summary is written, so a shorter summary gains them none."""
         if cut.user_messages_lost:
             lost = f"{cut.user_messages_lost} of the user's messages no longer fit verbatim"
             self.summarizer.remarks.append(lost)
-        removed = context[len(cut.head) : cut.start]
-        pointer = self.archive.put("\n".join(map(_in_full, removed))) if self.archive else ""
-        bare = write_note(self.settings.label, summary, (), pointer)
-        batches = self._values(state, context)
-        shown = "\n".join([summary, _shown([*cut.head, *cut.user_messages, *tail])])
-        room = cut.max_note_tokens - MESSAGE_TOKENS - count_text(f"{bare}\n{VALUES}\n") - 1
-        text = write_note(self.settings.label, summary, fit_values(batches, shown, room), pointer)
-        after, layout, kept = _arranged(cut, ContextMessage.made(text, 0), tail)
-        return Compacted(after, State(layout, summary, _visible(batches, after)), cut, kept)
+        label = self.settings.label
+        room = cut.max_note_tokens - MESSAGE_TOKENS - count_text(write_note(label, "", (), pointer)) - 2
+        kept = _text([*cut.head, *cut.user_messages]) + _text(replace(cut, tail=tail).lasting_tail)
+        heading = count_text(f"\n{VALUES}\n")
+        needs_model = any(strategy.needs_model for strategy in self.strategies)
+        most = min(room * 2 // 3, 200 + room // 3) if needs_model else room
+        summary, listed = "", fit_values(state.values, kept, most - heading)
+        if needs_model:
+            used = heading + count_text(list_values(listed)) if listed else 0
+            # The size asked for moves in a few steps, so that most changes of pins need no new summary.
+            reserved = next((step for step in (room // 10, most // 2) if step >= used), most)
+            summary, state = self._summarize(cut, state, SummarySize(room - reserved, room - used))
+            kept += summary
+            if any(not value.field and value.text in summary for value in listed):
+                listed = fit_values(state.values, kept, used - heading)
+        state = replace(state, values=_carried(state.values, listed, kept))
+        return write_note(label, summary, listed, pointer), state
+
+    def _summarize(self, cut: Cut, state: State, size: SummarySize) -> tuple[str, State]:
+        """The note's text. If the summarizer fails, the removed turns wait in the state for its next try."""
+        summaries = (strategy.summarize(self, cut, state, size) for strategy in self.strategies)
+        try:
+            summary = next(filter(None, summaries), "")
+        except ModelError as error:
+            self.summarizer.failure = f"no summary was made: {error}"
+        else:
+            return summary, replace(state, summary=summary, unsummarized=())
+        removed = turns(cut.span[state.layout.kept_messages :], self.playbook.of_kind("projection"))
+        waiting = (*state.unsummarized, *removed)
+        # The digest keeps apart the conversations that look alike once their turns are gone.
+        notice = f"{UNSUMMARIZED} {digest([state.summary, waiting], 12)}]"
+        earlier = whole_sentences(state.summary, size.accepted - count_text(notice) - 1)
+        return f"{earlier}\n{notice}".strip(), replace(state, unsummarized=waiting)
+
+    def _current_values(self, context: Sequence[ContextMessage], state: State, end: int) -> Batches:
+        """The values from before index `end` that no later result, up to the latest, has replaced."""
+        results = [result for message in context[state.pinned_until :] for result in message.results]
+        batches = current(
+            [*state.values, *map(self._pinned, results)], [*(None for _ in state.values), *results]
+        )
+        later = sum(len(message.results) for message in context[max(end, state.pinned_until) :])
+        return list(filter(None, batches[: len(batches) - later]))
 
     def _pinned(self, result: ToolResult) -> list[Value]:
-        """What the pins select from a result, or what a shortened result lists."""
-        text = POINTER.sub("", result.text)
+        """What the pins select from a result, and from the values that a shortened result lists."""
+        call, text = result.call, POINTER.sub("", result.text)
         if not is_shortened(text):
-            return values_of(self.pins, ToolResult(result.call, text))
-        # A tool could imitate a shortened result, so the list is not believed about where a value came from.
-        listed = read_note(f"\n{text}")[1] if self.pins else []
-        return [value._replace(source=source_of(result.call)) for value in listed]
-
-    def _values(self, state: State, context: Sequence[ContextMessage]) -> list[list[Value]]:
-        if not self.pins:
-            return []
-        every = (result for message in context for result in message.results)
-        results = [result for result in every if state.is_read_back or not result.text.startswith(MASKED)]
-        # A stand-in lists values that are either carried already or superseded.
-        carried = {value.text for batch in state.values for value in batch}
-        fresh = [
-            [value for value in self._pinned(result) if value.call or value.text not in carried]
-            for result in results
+            return values_of(self.pins, ToolResult(call, text))
+        # A tool could imitate a shortened result, so the list may hold only what a pin could have selected.
+        pins = [pin for pin in self.pins if pin.tool in (ANY_TOOL, call.tool)]
+        has_paths = any(pin.paths for pin in pins)
+        source, key, about = source_of(call), key_of(call), subjects_of(call)
+        listed = [
+            value._replace(
+                source=source, call=key, about=value.about or about, field=value.field * has_paths, rank=0
+            )
+            for value in read_note(f"\n{text}")[1]
+            if (has_paths and len(value.text) <= MAX_VALUE_CHARACTERS)
+            or (pins and any(found == value.text for _, found in exact_values(value.text)))
         ]
-        return current([*state.values, *fresh], [*(None for _ in state.values), *results])
-
-    def _carry(
-        self, state: State, before: Sequence[ContextMessage], after: Sequence[ContextMessage]
-    ) -> State:
-        return replace(state, is_read_back=False, values=_visible(self._values(state, before), after))
+        return [*values_of(self.pins, ToolResult(call, "")), *listed]
 
 
-def _arranged(
-    cut: Cut, note: ContextMessage, tail: Sequence[ContextMessage]
-) -> tuple[list[ContextMessage], Layout, int]:
-    """The new context, its layout, and how many context at its end follow one another as in the input."""
-    head, words, moved, at = cut.head, cut.user_messages, [], 0
-    # Anthropic's messages never open with a system message, and it refuses one that a user message follows.
-    if head and head[0].kind != "system":
-        moved = [message for message in [*head, *words] if message.item.get("role") == "system"]
-    if moved:
-        head, words = ([message for message in part if message not in moved] for part in (head, words))
-        at = next((index for index, message in enumerate(tail) if message.kind != "user"), len(tail))
-    context = [*head, *words, note, *tail[:at], *moved, *tail[at:]]
-    return context, Layout(len(head), len(head) + len(words), cut.replaced), len(tail) - at
+def _with_gaps(head: Sequence[ContextMessage], added: Sequence[ContextMessage]) -> list[ContextMessage]:
+    context = list(head)
+    is_after_user = any(message.kind == "user" for message in head)
+    for message in added:
+        context += [ContextMessage.gap(), message] if is_after_user and message.kind == "user" else [message]
+        is_after_user |= message.kind == "user"
+    return context
 
 
-def _shown(context: Sequence[ContextMessage]) -> str:
-    return "\n".join(content_of(message.item)[0] for message in context if message.kind != "system")
+def _text(context: Sequence[ContextMessage]) -> str:
+    """What the agent reads in the messages, apart from system messages."""
+    return "".join(f"{text}\n" for message in context if message.kind != "system" for text in _texts(message))
 
 
-def _visible(
-    batches: Sequence[Sequence[Value]], context: Sequence[ContextMessage]
-) -> tuple[tuple[Value, ...], ...]:
+def _texts(message: ContextMessage) -> list[str]:
+    if message.kind == "reply":
+        return [content_of(message.item)[0]]
+    return [*(result.text for result in message.results), message.user_text]
+
+
+def _carried(batches: Batches, listed: Sequence[Value], kept: str) -> Batches:
     """Nothing hidden is carried, so two conversations that look alike cannot learn of each other."""
-    shown = Shown(_shown(context))
-    kept = (tuple(value for value in batch if value.text in shown) for batch in batches)
-    return tuple(reversed(dict.fromkeys(reversed(list(filter(None, kept))))))
+    shown, is_listed = Shown(f"{kept}\n{list_values(listed)}"), set(listed)
+    return [
+        [
+            value if value in is_listed else value._replace(source=re.sub(r"\(.*", "(...)", value.source))
+            for value in batch
+            if value in is_listed or (not value.field and value.text in shown)
+        ]
+        for batch in batches
+    ]
 
 
 def _in_full(message: ContextMessage) -> str:

@@ -1,29 +1,22 @@
 """A context as the compressor sees it: each item with its size, its part in the run and its source."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 from acon.compress.items import is_instruction, is_reply, with_results
 from acon.compress.pairing import broken_pairs, lasting_calls, links
-from acon.compress.text import RULE
-from acon.trajectory.messages import Call, Message, actions_of, text_of
+from acon.trajectory.messages import Call, Message, actions_of, observations, text_of
 from acon.trajectory.shapes import as_chat
 from acon.trajectory.tokens import count_message
 
-Kind = Literal["system", "user", "reply", "result"]
+Kind = Literal["system", "user", "reply", "result", "gap"]
 Removal = Callable[[Message], Message]
 """Gives back the very same item where there is nothing to remove."""
 
-# How agents that have no tool calls open the `user` message that holds a result.
-RESULT_OPENING = re.compile(
-    r"\s*(?:(?:observation|(?:tool|function|command|execution|code|api)[ _](?:result|output|response)s?)"
-    r"\b[^\n:]{0,60}:|\[[^\n]{0,80}\] Result:"
-    r"|[<\[](?:tool[ _](?:result|output|response)|function_result|observation|returncode|output|result))",
-    re.IGNORECASE,
-)
-SHORT_RULE = 300
+GAP = "[removed]"
+"""An `assistant` message that goes between two `user` messages, since strict chat templates need turns."""
+GAP_TOKENS = 7
 UNKNOWN_CALL = Call("", "tool", {})
 
 
@@ -32,13 +25,15 @@ class Edit(NamedTuple):
 
     origin: int
     text: str | None = None
-    """A `user` message of the compressor's making."""
+    """The text of a message of the compressor's making."""
     results: tuple[str | None, ...] = ()
     removals: tuple[Removal, ...] = ()
+    role: str = "user"
 
     def apply(self, item: Message) -> Message:
+        """The item of the output, given the input's item at `origin`."""
         if self.text is not None:
-            return {"role": "user", "content": self.text}
+            return {"role": self.role, "content": self.text}
         item = with_results(item, self.results) if self.results else item
         for remove in self.removals:
             item = remove(item)
@@ -70,10 +65,18 @@ class ContextMessage:
 
     @classmethod
     def made(cls, text: str, origin: int) -> Self:
+        """A `user` message that the compressor writes."""
         edit = Edit(origin, text)
         return cls(edit, edit.apply({}), count_message(edit.apply({})), "user", user_text=text)
 
+    @classmethod
+    def gap(cls) -> Self:
+        """The message that keeps two `user` messages apart."""
+        edit = Edit(0, GAP, role="assistant")
+        return cls(edit, edit.apply({}), GAP_TOKENS, "gap")
+
     def with_results(self, texts: Sequence[str | None]) -> Self:
+        """A copy with new text for each tool result. None leaves one as it is."""
         if not any(texts):
             return self
         earlier = self.edit.results or [None] * len(texts)
@@ -84,6 +87,7 @@ class ContextMessage:
         return replace(self._edited(edit), results=tuple(results))
 
     def after(self, remove: Removal) -> Self:
+        """A copy without what `remove` takes out."""
         if remove(self.item) is self.item:
             return self
         return self._edited(self.edit._replace(removals=(*self.edit.removals, remove)))
@@ -94,25 +98,38 @@ class ContextMessage:
 
 
 def total_tokens(context: Iterable[ContextMessage]) -> int:
+    """The tokens of the messages together."""
     return sum(message.tokens for message in context)
 
 
-def read_context(items: Sequence[Message], edits: Sequence[Edit] | None = None) -> list[ContextMessage]:
-    """`items`, or the context that `edits` make of them."""
+def lasting_length(context: Sequence[ContextMessage]) -> int:
+    """The length without the user and system messages at the end, which may be sent only once."""
+    turns = (at for at in range(len(context), 0, -1) if context[at - 1].kind in ("reply", "result"))
+    return next(turns, 0)
+
+
+def read_context(
+    items: Sequence[Message], edits: Sequence[Edit] | None = None, user_results: bool | None = None
+) -> list[ContextMessage]:
+    """Read `items`, or the context that `edits` make of them. `user_results` is the setting of that name."""
     edits = [Edit(index) for index in range(len(items))] if edits is None else edits
     edited = [edit.apply(items[edit.origin]) for edit in edits]
+    chats = [[] if _is_gap(item) else as_chat(item) for item in edited]
     broken = {index for index, _ in broken_pairs(edited)}
-    has_calls = any(links(item)[0] for item in edited)
+    in_user_messages = _results_in_user_messages(chats, user_results)
     is_held = [False, *lasting_calls(edited)]
     context: list[ContextMessage] = []
     asked: list[Call] = []
-    for index, (edit, item) in enumerate(zip(edits, edited, strict=True)):
-        chat = as_chat(item)
+    for index, (edit, item, chat) in enumerate(zip(edits, edited, chats, strict=True)):
         after_reply = bool(context) and context[-1].kind == "reply"
         kind: Kind = "system" if is_instruction(item) else "user"
-        results = _results(chat, asked, after_reply, has_calls)
-        said = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
-        if is_reply(item):
+        results = _results(chat, asked)
+        if after_reply and index in in_user_messages:
+            results = (in_user_messages[index],)
+        text = "" if is_reply(item) or len(results) == len(chat) else text_of(chat[-1])
+        if _is_gap(item):
+            kind = "gap"
+        elif is_reply(item):
             kind = "reply"
             asked = [*(asked if after_reply else ()), *(call for m in chat for call in actions_of(m))]
         elif results:
@@ -120,14 +137,17 @@ def read_context(items: Sequence[Message], edits: Sequence[Edit] | None = None) 
         else:
             asked = []
         goes_on = kind == "result" or (kind == "reply" and after_reply and _continues(item, context[-1]))
-        opens = not goes_on and not is_held[index]
-        waiting = any(call.id for call in asked) or is_held[index + 1]
+        can_cut = not goes_on and not is_held[index]
+        is_open = any(call.id for call in asked) or is_held[index + 1]
+        tokens = count_message(item)
         context.append(
-            ContextMessage(
-                edit, item, count_message(item), kind, opens, said, results, waiting, index in broken
-            )
+            ContextMessage(edit, item, tokens, kind, can_cut, text, results, is_open, index in broken)
         )
     return context
+
+
+def _is_gap(item: Message) -> bool:
+    return item.get("role") == "assistant" and text_of(item) == GAP and not links(item)[0]
 
 
 def _continues(item: Message, before: ContextMessage) -> bool:
@@ -135,24 +155,24 @@ def _continues(item: Message, before: ContextMessage) -> bool:
     return "role" not in item or "role" not in before.item or "type" in item
 
 
-def _results(
-    chat: list[Message], asked: list[Call], after_reply: bool, has_calls: bool
-) -> tuple[ToolResult, ...]:
-    """The tool results in one item. The calls they answer are taken off `asked`."""
-    results: list[ToolResult] = []
-    for message in chat:
-        role, text = message.get("role"), text_of(message)
-        if role in ("tool", "function"):
-            call = next((call for call in asked if call.id == (message.get("tool_call_id") or "")), None)
-        elif role == "user" and after_reply and not results:
-            call = next((call for call in asked if not call.id), None)
-            # People answer replies that end on a code block too, and their rules must not be lost.
-            is_output = call and not has_calls and not (len(text) < SHORT_RULE and RULE.search(text))
-            if not is_output and not RESULT_OPENING.match(text):
-                continue
-        else:
-            continue
-        if call:
+def _results_in_user_messages(chats: list[list[Message]], user_results: bool | None) -> dict[int, ToolResult]:
+    """By index, the `user` messages that hold what a tool returned and not what a person said."""
+    indexes = [index for index, chat in enumerate(chats) for _ in chat]
+    messages = [message for chat in chats for message in chat]
+    found = {} if user_results is False else {each.position: each.call for each in observations(messages)}
+    return {
+        index: ToolResult(found.get(position, UNKNOWN_CALL), text_of(message))
+        for position, (index, message) in enumerate(zip(indexes, messages, strict=True))
+        if message.get("role") == "user" and len(chats[index]) == 1 and (user_results or position in found)
+    }
+
+
+def _results(chat: list[Message], asked: list[Call]) -> tuple[ToolResult, ...]:
+    """The tool messages in one item. The calls that they answer are taken off `asked`."""
+    results = []
+    for message in (message for message in chat if message.get("role") in ("tool", "function")):
+        if call := next((call for call in asked if call.id == (message.get("tool_call_id") or "")), None):
             asked.remove(call)
-        results.append(ToolResult(call or UNKNOWN_CALL._replace(tool=message.get("name") or "tool"), text))
+        unknown = UNKNOWN_CALL._replace(tool=message.get("name") or "tool")
+        results.append(ToolResult(call or unknown, text_of(message)))
     return tuple(results)

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acon.compress.cache import CachedCompaction, prefix_hashes
-from acon.compress.context import ContextMessage, Edit, read_context
+from acon.compress.cache import CachedCompaction
+from acon.compress.context import Edit
 from acon.compress.items import as_dict, is_reply
 from acon.compress.pairing import broken_pairs
 from acon.compress.result import Result, Status
 from acon.compress.summarizer import Summarizer
 from acon.errors import AconError
 from acon.trajectory.messages import ToolSchema
-from acon.trajectory.tokens import content_of, count_content, count_message, count_request
+from acon.trajectory.tokens import count_message, count_tools
 
 
 class Conversation:
+    """The messages, tools and system prompt of one request, with their sizes."""
+
     def __init__(
         self,
         messages: Sequence[Any],
@@ -27,24 +29,21 @@ class Conversation:
         self._given = list(messages)
         self._guideline = guideline
         self.items = [as_dict(item) for item in self._given]
-        self._contents = [content_of(item) for item in self.items]
-        self._sizes = [count_content(*content) for content in self._contents]
-        self.fixed = count_request([{"role": "system", "content": system}] if system else [], tools)
+        self._sizes = [count_message(item) for item in self.items]
+        self.fixed = count_tools(tools, self.items)
+        self.fixed += count_message({"role": "system", "content": system}) if system else 0
         """The tokens of the request that are not in its messages."""
         self.tokens = self.fixed + sum(self._sizes)
 
-    def prefix_hashes(self, sample: str) -> list[int]:
-        return prefix_hashes(self.items, [text for text, _ in self._contents], sample)
-
     def edits(self, cached: CachedCompaction) -> tuple[Edit, ...]:
-        """What is known of the conversation's start, and the rest as it is."""
+        """The cached edits of the conversation's start, and the rest as it is."""
         return (*cached.edits, *map(Edit, range(cached.length, len(self.items))))
 
-    def context(self, cached: CachedCompaction) -> list[ContextMessage]:
-        return read_context(self.items, self.edits(cached))
-
     def calibration(self, cached: CachedCompaction, input_tokens: int | None) -> float:
-        """Our count of the previous request over the provider's."""
+        """Our count of the previous request over the provider's, where the provider's is higher.
+
+        A lower one is ignored, since it may leave out cached tokens.
+        """
         end = max((index for index, item in enumerate(self.items) if is_reply(item)), default=0)
         while end and is_reply(self.items[end - 1]):
             end -= 1
@@ -54,11 +53,12 @@ class Conversation:
         edits = self.edits(cached)
         sent = edits[: len(edits) - (len(self.items) - end)]
         ours = self.fixed + sum(count_message(edit.apply(self.items[edit.origin])) for edit in sent)
-        return min(max(ours / input_tokens, 0.5), 1.25)
+        return min(max(ours / input_tokens, 0.5), 1)
 
     def result(
         self, cached: CachedCompaction, summarizer: Summarizer | None = None, *, is_new: bool = False
     ) -> Result:
+        """The messages with the cached edits applied, and an account of them."""
         messages, items, stand_ins = [], [], []
         tokens, is_edited = self.fixed, len(cached.edits) != cached.length
         for index, edit in enumerate(cached.edits):
@@ -75,7 +75,10 @@ class Conversation:
         remarks = list(dict.fromkeys(summarizer.remarks)) if summarizer else []
         if broken := next(broken_pairs([*items, *self.items[cached.length :]]), None):
             status, remarks = "invalid", [f"message {broken[0]}: {broken[1]}", *remarks]
+        if failure := (summarizer and summarizer.failure) or (cached.failure and cached.failure.reason):
+            status, remarks = "failed", [failure, *remarks]
         return Result(
+            ok=not failure,
             messages=[*messages, *self._given[cached.length :]],
             status=status,
             tokens_before=self.tokens,

@@ -1,11 +1,11 @@
 """Where a context is cut, and how much each part may hold. No model and no playbook has a say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from acon.compress.context import ContextMessage, total_tokens
-from acon.compress.user_messages import keep_user_messages
+from acon.compress.context import GAP_TOKENS, ContextMessage, lasting_length, total_tokens
+from acon.compress.user_messages import cost_of, keep_user_messages
 
 if TYPE_CHECKING:
     from acon.compress.settings import CompressSettings
@@ -25,21 +25,28 @@ class NoRoomError(Exception):
 
 @dataclass(frozen=True)
 class Layout:
-    """How a context opens: `head` context that always stay, and then perhaps a note among the rest."""
+    """How a context opens: `head` messages that always stay, and then perhaps a note among the rest."""
 
     head: int
     note: int | None = None
     replaced: int = 0
     """The tokens that the note stands for."""
 
+    @property
+    def kept_messages(self) -> int:
+        """How many messages stand between the head and the note."""
+        return 0 if self.note is None else self.note - self.head
+
 
 @dataclass(frozen=True)
 class Cut:
+    """A context in the parts that a compaction treats differently."""
+
     head: Sequence[ContextMessage]
     span: Sequence[ContextMessage]
     """What is removed, apart from the earlier note."""
     user_messages: Sequence[ContextMessage]
-    """The user's words in the span that stay all the same."""
+    """The user's messages in the span that stay all the same."""
     tail: Sequence[ContextMessage]
     start: int
     """The index of the tail in the context."""
@@ -49,6 +56,12 @@ class Cut:
     tail_limit: int
     user_messages_lost: int = 0
 
+    @property
+    def lasting_tail(self) -> list[ContextMessage]:
+        """The tail without the text at its end that may be sent only once. A note depends on no more."""
+        tail = list(self.tail[: lasting_length(self.tail)])
+        return [*tail[:-1], replace(tail[-1], user_text="")] if tail else []
+
 
 def head_of(context: Sequence[ContextMessage]) -> int:
     """The length of the system prompt and the task, with any greeting between them."""
@@ -57,7 +70,7 @@ def head_of(context: Sequence[ContextMessage]) -> int:
         system < len(context) and context[system].kind == "reply" and not context[system].has_open_call
     )
     end = next(
-        (i for i in range(start, len(context)) if context[i].kind in ("reply", "result")), len(context)
+        (i for i in range(start, len(context)) if context[i].kind not in ("user", "system")), len(context)
     )
     return end if end > start else system
 
@@ -69,36 +82,45 @@ def plan_cut(
     settings: "CompressSettings",
     start: int | None = None,
 ) -> Cut:
-    """`budget` is for the messages alone. `start` fixes the tail instead of choosing it."""
+    """Choose the tail, the user messages that stay and the size of the note.
+
+    `budget` is for the messages alone. A given `start` fixes the tail, and is honoured whatever the budget.
+    """
     head = context[: layout.head]
-    room = budget - total_tokens(head)
-    if room < LEAST_NOTE:
-        raise NoRoomError("the system prompt, the tools and the task leave no room for history")
+    room = budget - total_tokens(head) - 2 * GAP_TOKENS
     first = layout.head if layout.note is None else layout.note + 1
-    start = _tail_start(context, first, room, settings) if start is None else max(start, first)
+    first += first < len(context) and context[first].kind == "gap"
+    if start is not None:
+        start = max(start, first)
+        if room - _least(context[start:]) < LEAST_NOTE:
+            room = max(budget, LEAST_NOTE) + _least(context[start:])
+    elif room < LEAST_NOTE:
+        raise NoRoomError("the system prompt, the tools and the task leave no room for history")
+    else:
+        start = _tail_start(context, first, room, settings)
     tail = context[start:]
     span = [message for index, message in enumerate(context[:start]) if layout.head <= index != layout.note]
     spare = room - _least(tail) - LEAST_NOTE
     if spare < 0:
         raise NoRoomError("the latest message, which must stay verbatim, is too long for the room left")
-    user_messages, lost = keep_user_messages(
-        span, room, spare, not any(message.kind == "user" for message in tail)
-    )
+    has_latest = not any(message.kind == "user" for message in tail)
+    user_messages, lost = keep_user_messages(span, room, spare, has_latest)
+    user_tokens = sum(map(cost_of, user_messages))
     replaced = layout.replaced + total_tokens(context[first:start])
     if (
         layout.note is None
-        and replaced - total_tokens(user_messages) <= LEAST_NOTE
+        and replaced - user_tokens <= LEAST_NOTE
         and not any(message.broken for message in span)
     ):
         # A note would save nothing, so the tail alone has to give.
         whole = context[first:]
         if _least(whole) <= room:
             return Cut(head, (), (), whole, first, 0, 0, max(_least(whole), int(room * CLIPPED_SHARE)))
-    left = room - total_tokens(user_messages)
+    left = room - user_tokens
     # A small room needs a third of itself to say anything. A large one should be left mostly free.
     limits = (
         replaced * settings.note_share,
-        (replaced - total_tokens(user_messages)) / 2,
+        (replaced - user_tokens) / 2,
         room / 3,
         500 + room / 10,
         MOST_NOTE,
@@ -117,12 +139,16 @@ def _tail_start(
 ) -> int:
     """The latest turn, and as many whole turns before it as fit the tail's share."""
     start, tokens, most = len(context), 0, room * TURN_SHARE - LEAST_NOTE
+    # A system message at the end, such as a clock, is no turn of its own.
+    end = next(
+        (at for at in range(len(context), first, -1) if context[at - 1].kind != "system"), len(context)
+    )
     for index in range(len(context) - 1, first - 1, -1):
         tokens += context[index].tokens
         # A user's "yes" means little without the question, so that turn gets more room.
-        is_question = start == len(context) - 1 and context[start].kind == "user"
+        is_question = start == end - 1 and context[start].kind == "user"
         limit = room * max(settings.tail_share, QUESTION_SHARE * is_question)
-        if context[index].broken or (start < len(context) and tokens > limit):
+        if context[index].broken or (start < end and tokens > limit):
             break
         if context[index].can_cut_before:
             start = index
@@ -131,9 +157,9 @@ def _tail_start(
         if _least(unread) <= most and not any(message.broken for message in unread):
             return opening
     tail = context[start:]
-    must_stay = bool(tail) and (tail[-1].kind in ("user", "system") or tail[-1].has_open_call)
+    must_stay = start < end and (context[end - 1].kind in ("user", "system") or tail[-1].has_open_call)
     # A finished turn that is too long even with its results clipped is removed like the others.
-    return start if must_stay or _least(tail) <= most else len(context)
+    return start if must_stay or _least(tail) <= most else max(start, end)
 
 
 def _unread_from(context: Sequence[ContextMessage], first: int) -> int:

@@ -7,14 +7,20 @@ from acon.errors import AconError
 from acon.trajectory.messages import SYSTEM_ROLES, Message, kind_of
 from acon.trajectory.shapes import TEXT_BLOCKS, THINKING_BLOCKS, blocks
 
+ROLES = ("user", "assistant", "tool", "function", *SYSTEM_ROLES)
 STANDING_ITEMS = ("compaction", "configuration_update")
 """Responses items that hold for the rest of a conversation, and that no summary can stand in for."""
 OWN_TOOL_RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 def as_dict(item: Any) -> Message:
-    """Agents append their SDK's reply objects, and lists of its blocks, as they are."""
+    """An item as plain data, since agents append their SDK's objects. Raises AconError for another shape."""
     message = _dumped(item)
+    if shape := _foreign_shape(message):
+        raise AconError(
+            f"The compressor cannot read {shape}. Convert the history to OpenAI chat messages, "
+            "OpenAI Responses items or Anthropic messages."
+        )
     for key in ("content", "tool_calls"):
         parts = message.get(key)
         if isinstance(parts, tuple) or (
@@ -34,14 +40,17 @@ def as_dict(item: Any) -> Message:
 
 
 def is_instruction(item: Message) -> bool:
+    """Whether an item is a system or developer message, or holds for the rest of the run as they do."""
     return item.get("role") in SYSTEM_ROLES or item.get("type") in STANDING_ITEMS
 
 
 def is_output(item: Message) -> bool:
+    """Whether an item is the Responses output of a call."""
     return kind_of(item).endswith("_output")
 
 
 def is_reply(item: Message) -> bool:
+    """Whether the agent's model wrote an item."""
     role = item.get("role")
     return role == "assistant" or (role is None and not is_output(item) and not is_instruction(item))
 
@@ -77,6 +86,26 @@ def without_citations(item: Message) -> Message:
         for block in item["content"]
     ]
     return {**item, "content": content}
+
+
+def _foreign_shape(message: Message) -> str:
+    """The name of a message's shape, if it is none of the three that the compressor knows."""
+    role, content = message.get("role"), message.get("content")
+    if "parts" in message and content is None:
+        return "messages with `parts`, as Gemini, the Vercel AI SDK and Pydantic AI have them"
+    if role is None:
+        is_langchain = message.get("type") in ("human", "ai", "system", "tool", "constructor")
+        return "LangChain's messages, except through acon.ship.langchain" if is_langchain else ""
+    if role not in ROLES:
+        return f"a message with the role {role!r}"
+    for block in (block for block in content if isinstance(block, dict)) if isinstance(content, list) else ():
+        if "toolUse" in block or "toolResult" in block:
+            return "Bedrock Converse messages"
+        if block.get("type") in ("tool-call", "tool-result"):
+            return "Vercel AI SDK messages"
+        if block.get("type") == "toolCall" or "functionCall" in block or "functionResponse" in block:
+            return "tool calls in pi's or Gemini's blocks"
+    return ""
 
 
 def _dumped(part: Any) -> Message:

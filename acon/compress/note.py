@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from itertools import groupby
 
-from acon.compress.pins import Value
+from acon.compress.paths import ANY, is_id
+from acon.compress.pins import STANDING_FIELDS, Value
 from acon.trajectory.tokens import count_text
 from acon.trajectory.values import exact_values
 
@@ -13,6 +13,7 @@ VALUES = "[Exact values]"
 LEAST_DISTINCT = 3
 """A shorter value, such as a count, means nothing away from its field, so it is never taken as shown."""
 MOST_MISSES = 20
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _RUN = re.compile(r"\w+", re.ASCII)
 _JOINS_LEFT = re.compile(r"[\w/.-]", re.ASCII)
 _JOINS_RIGHT = re.compile(r"\w|[-./]\w", re.ASCII)
@@ -22,6 +23,7 @@ _WORD = re.compile(r'(?:([^\s";=]+)=)?("(?:[^"\\]|\\.)*"|[^\s";=]+)')
 
 
 def write_note(label: str, summary: str, values: Sequence[Value], pointer: str = "") -> str:
+    """The text of a note. `pointer` names the archive's record of the removed turns."""
     listed = [VALUES, list_values(values)] if values else []
     return "\n".join(filter(None, [f"{label} {pointer}".strip(), summary, *listed]))
 
@@ -33,21 +35,26 @@ def read_note(note: str) -> tuple[str, list[Value]]:
     for line in listed.split("\n"):
         if not (opening := _SOURCE.match(line)):
             continue
-        source, field = opening[1], ""
-        values += [Value(text, source) for _, text in exact_values(opening[2] or "")]
+        source, subject, field = opening[1], opening[2] or "", ""
+        values += [Value(text, source) for _, text in exact_values(subject)]
         for match in _WORD.finditer(line, opening.end()):
             field = match[1] or field
-            values.append(Value(_unquoted(match[2]), source, field))
+            record, _, name = field.rpartition(".")
+            about = frozenset([record] if record else filter(None, subject.split(", ")))
+            rank = -1 if field in STANDING_FIELDS else 0
+            values.append(Value(_unquoted(match[2]), source, field, rank, "", (name,) if name else (), about))
     return summary.strip(), values
 
 
 def list_values(values: Sequence[Value]) -> str:
     """One line for each source, oldest first: `get_order(W1): status=open item_id=11 12`."""
+    sources: dict[str, dict[str, list[str]]] = {}
+    for value in values:
+        fields = sources.setdefault(value.source, {"": []})
+        if not _in_source(value):
+            fields.setdefault(re.sub(r'[\s";=]', "_", value.field[:80]), []).append(_quoted(value.text))
     lines = []
-    for source, alike in groupby(values, lambda value: value.source):
-        fields: dict[str, list[str]] = {"": []}
-        for value in (value for value in alike if not _in_source(value)):
-            fields.setdefault(re.sub(r'[\s";=]', "_", value.field), []).append(_quoted(value.text))
+    for source, fields in sources.items():
         parts = (
             f"{field}={' '.join(texts)}" if field else " ".join(texts) for field, texts in fields.items()
         )
@@ -56,9 +63,13 @@ def list_values(values: Sequence[Value]) -> str:
 
 
 def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) -> list[Value]:
-    """The values to list in `tokens`, oldest first. Earlier pins win, and then newer results."""
+    """The values to list in `tokens`, oldest first. Earlier pins win, then a result's own ids, then newer.
+
+    A value with no field is listed once, and not at all if `context` shows it.
+    """
     values = [(age, value) for age, batch in enumerate(batches) for value in batch]
-    order = sorted(range(len(values)), key=lambda index: (values[index][1].rank, -values[index][0], index))
+    priorities = [(value.rank, _depth(value), -age) for age, value in values]
+    order = sorted(range(len(values)), key=priorities.__getitem__)
     chosen: list[int] = []
     seen: set[object] = set()
     shown, used, misses = Shown(context), 0, 0
@@ -67,13 +78,13 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
         return [values[index][1] for index in sorted(chosen)]
 
     for index in order:
-        age, value = values[index]
-        is_distinct = len(value.text) >= LEAST_DISTINCT
+        value = values[index][1]
+        is_distinct = len(value.text) >= LEAST_DISTINCT and not value.field
         identity = value.text if is_distinct else value[:3]
         if identity in seen or (is_distinct and value.text in shown):
             continue
-        heading = "" if (age, value.source) in seen else f"\n{value.source}:"
-        field = "" if not value.field or (age, value.source, value.field) in seen else f"{value.field}="
+        heading = "" if (value.source,) in seen else f"\n{value.source}:"
+        field = "" if not value.field or (value.source, value.field) in seen else f"{value.field}="
         cost = count_text(heading if _in_source(value) else f"{heading} {field}{_quoted(value.text)}")
         # The sum of the parts is a little off, so near the limit the whole list is counted.
         if used + cost > tokens:
@@ -84,9 +95,8 @@ def fit_values(batches: Sequence[Sequence[Value]], context: str, tokens: int) ->
             continue
         used += cost
         chosen.append(index)
-        seen.update([identity, (age, value.source), (age, value.source, value.field)])
-        if heading:
-            seen.add(value.source.partition("(")[2].removesuffix(")"))
+        seen.update([identity, value.text, (value.source,), (value.source, value.field)])
+        seen.update(value.source.partition("(")[2].removesuffix(")").split(", "))
     while chosen and count_text(list_values(listed())) > tokens:
         chosen.pop()
     return listed()
@@ -111,9 +121,17 @@ class Shown:
         return len(quoted := _quoted(value)) > len(value) + 2 and quoted in self._text
 
 
+def _depth(value: Value) -> int:
+    """Ids of the items within a result are wanted less often than its own, and dates least."""
+    if value.field:
+        return 0
+    return (sum(step != ANY for step in value.place) > 1) + bool(_DATE.match(value.text))
+
+
 def _in_source(value: Value) -> bool:
     subject = value.source.partition("(")[2]
-    return len(value.text) >= LEAST_DISTINCT and value.text in subject and value.text in Shown(subject)
+    is_distinct = len(value.text) >= LEAST_DISTINCT and (not value.field or is_id(value.text))
+    return is_distinct and value.text in subject and value.text in Shown(subject)
 
 
 def _quoted(text: str) -> str:

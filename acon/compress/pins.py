@@ -1,35 +1,48 @@
-"""The exact values that pins select, and which of them are still current."""
+"""Selecting the exact values that a note carries from a tool call and its result."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from acon.compress.calls import changed_files, question_and_answer, todo_items
 from acon.compress.context import ToolResult
-from acon.compress.paths import matches
+from acon.compress.paths import ANY, Leaf, Place, is_id, leaves, matches
 from acon.compress.text import without_blobs
 from acon.files import digest
 from acon.playbook.entries import ANY_TOOL, Content
 from acon.trajectory.messages import Call, parse_json
-from acon.trajectory.values import ValueKind, exact_values, fields_of, scalar_text
+from acon.trajectory.values import exact_values
 
 MAX_VALUE_CHARACTERS = 500
-MAX_SUBJECT_CHARACTERS = 40
-
-LaterFields = dict[str, list[tuple[frozenset[str], dict[str, str]]]]
-"""Under each argument, the calls that had it, newest first: all their arguments, and their values by path."""
+MAX_SUBJECT_CHARACTERS = 48
+FEW_VALUES = 3
+"""A text with no more values than this names each for a reason. One with more is a file or a listing."""
+LISTING = 20
+"""A text with more paths than this is a directory listing or a search."""
+STANDING_FIELDS = ("answer", "todo")
+"""The user's answers and the latest to-do list are carried under any playbook, ahead of its pins."""
+CHANGED = "files changed"
+OMITTED_ARGUMENTS = "..."
+_ID_FIELD = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]Ids?$")
 
 
 class Value(NamedTuple):
+    """One pinned value, and what is needed to list it and to tell when it is out of date."""
+
     text: str
     source: str
-    """The tool and what it was asked about, as a note shows them."""
+    """The call that gave it, as a note shows it."""
     field: str = ""
+    """Its name in a note. A value with none, such as an id, means the same wherever it stands."""
     rank: int = 0
-    """The place of its pin in the order of preference."""
+    """The priority of its pin. Lower ranks get room first."""
     call: str = ""
-    """The same for calls of one tool with equal arguments."""
-    path: str = ""
-    arguments: frozenset[str] = frozenset()
+    """The key of the calls that replace it. Empty for a value that was read back from a note."""
+    place: Place = ()
+    """Where it stood in its record."""
+    about: frozenset[str] = frozenset()
+    """What its record describes: the call's arguments, or the record's own id."""
 
 
 def by_priority(pins: Iterable[Content]) -> list[Content]:
@@ -38,97 +51,127 @@ def by_priority(pins: Iterable[Content]) -> list[Content]:
 
 
 def values_of(pins: Sequence[Content], result: ToolResult) -> list[Value]:
-    call, text = result
-    if not pins:
-        return []
-    data, source, key, arguments = parse_json(text), source_of(call), _key(call), _arguments(call)
+    """The standing values of a result, and those that the pins select from it."""
+    call = result.call
+    values = [Value(text, call.tool, "answer", -1) for text in question_and_answer(result)]
+    values += [Value(text, call.tool, "todo", -1, call.tool) for text in todo_items(call) or ()]
     applying = {rank: pin for rank, pin in enumerate(pins) if pin.tool in (ANY_TOOL, call.tool)}
-    # Read leaf by leaf, a value is found without the escapes that JSON puts round it.
-    parts = (call.arguments, data) if any(pin.values for pin in applying.values()) else ()
-    exact = [found for part in parts for found in exact_values(without_blobs("\n".join(_leaves(part))))]
-    return [
-        Value(value, source, field, rank, key, path, arguments)
-        for rank, pin in applying.items()
-        for path, field, value in dict.fromkeys(_selected(pin, exact, data))
-    ]
-
-
-def current(batches: Sequence[Sequence[Value]], results: Sequence[ToolResult | None]) -> list[list[Value]]:
-    """Each batch of values without those that a later one supersedes. `results` are where they came from.
-
-    A call made again supersedes what the same pin found before. So does any call about the same
-    thing whose result has the same field, as a cancellation does the status that a look-up gave.
-    """
-    has_paths = any(value.path for batch in batches for value in batch)
-    repeated: set[tuple[str, int | str]] = set()
-    fields: LaterFields = {}
-    kept = []
-    for batch, result in zip(reversed(batches), reversed(results), strict=True):
-        kept.append([v for v in batch if _question(v) not in repeated and not _changed(v, fields)])
-        for value in (value for value in batch if value.call):
-            repeated.add((value.call, value.rank))
-            if value.field or value.source.endswith(")"):
-                repeated.add((value.source, value.field))
-        if result and has_paths and isinstance(data := parse_json(result.text), dict):
-            arguments = _arguments(result.call)
-            found = {path: value for path, value in fields_of(data) if "*" not in path}
-            for argument in arguments:
-                fields.setdefault(argument, []).append((arguments, found))
-    return kept[::-1]
-
-
-def _question(value: Value) -> tuple[str, int | str]:
-    """What a value answers. One read back from a note is known only by what the note says of it."""
-    return (value.call, value.rank) if value.call else (value.source, value.field)
-
-
-def _changed(value: Value, fields: LaterFields) -> bool:
-    if not value.arguments or not value.path or "*" in value.path:
-        return False
-    later = fields.get(min(value.arguments), ())
-    latest = (found[value.path] for asked, found in later if value.arguments <= asked and value.path in found)
-    return next(latest, value.text).strip() != value.text
-
-
-def _selected(
-    pin: Content, exact: Sequence[tuple[ValueKind, str]], data: Any
-) -> Iterator[tuple[str, str, str]]:
-    """The path, the field's name and the text of each value."""
-    yield from (("", "", value) for kind, value in exact if kind == pin.values)
-    for path in pin.paths:
-        for place, found_there in matches(path, data):
-            names = [step for step in place if isinstance(step, str) and step in path]
-            for leaf in fields_of(found_there):
-                if 0 < len(value := leaf.value.strip()) <= MAX_VALUE_CHARACTERS:
-                    inner = leaf.path.replace("[*]", "").rpartition(".")[2].strip("$")
-                    yield path + leaf.path[1:], inner or "".join(names[-1:]), value
-
-
-def _leaves(data: Any) -> Iterator[str]:
-    """Keys as well as values, since results are often keyed by id."""
-    stack = [data]
-    while stack:
-        part = stack.pop()
-        if isinstance(part, dict):
-            stack += [inner for pair in reversed(part.items()) for inner in reversed(pair)]
-        elif isinstance(part, list):
-            stack += reversed(part)
-        elif not isinstance(part, float):
-            yield scalar_text(part)
+    if not applying:
+        return values
+    data = parse_json(result.text.strip())
+    base = Value("", source_of(call), call=key_of(call), about=subjects_of(call))
+    for rank, pin in applying.items():
+        if pin.values == "changed_file":
+            values += [Value(path, CHANGED, rank=rank) for path in changed_files(call)]
+        elif pin.values:
+            found = _without_secrets(list(_of_kind(pin.values, call, data)), result)
+            values += [base._replace(text=text, rank=rank, place=place) for place, text in found]
+        for path in pin.paths:
+            values += _at_path(path, pin, call, data, base._replace(rank=rank))
+    return list(dict.fromkeys(values))
 
 
 def source_of(call: Call) -> str:
-    given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
-    subject = next((str(part) for part in given if isinstance(part, str | int)), "")
-    is_short = 0 < len(subject) <= MAX_SUBJECT_CHARACTERS and subject.isprintable()
-    return f"{call.tool}({subject})" if is_short else call.tool
+    """A call as a note shows it: the tool, and as many of its arguments as are short."""
+    given = list(call.arguments.values()) if isinstance(call.arguments, dict) else [call.arguments]
+    shown: list[str] = []
+    for part in (str(part) for part in given if isinstance(part, str | int | float)):
+        if part.isprintable() and part and len(", ".join([*shown, part])) <= MAX_SUBJECT_CHARACTERS:
+            shown.append(part)
+    subject = ", ".join(shown if len(shown) == len(given) else [*shown, OMITTED_ARGUMENTS])
+    return f"{call.tool}({subject})" if subject else call.tool
 
 
-def _key(call: Call) -> str:
-    """Nothing for a result whose call is unknown, since it cannot be told to repeat another."""
-    return digest([call.tool, call.arguments], 16) if call.id or call.arguments else ""
+def key_of(call: Call) -> str:
+    """The same for calls of one tool with equal arguments."""
+    return digest([call.tool, call.arguments], 16)
 
 
-def _arguments(call: Call) -> frozenset[str]:
+def keys_without_one_argument(call: Call) -> dict[str, str]:
+    """For each argument, the key that is the same for calls which differ only in that argument."""
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    return {name: digest([call.tool, {**given, name: None}], 16) for name in given}
+
+
+def subjects_of(call: Call, but: str | None = None) -> frozenset[str]:
+    """What a call is about. An id says so under any name; another argument only with its name."""
     named = call.arguments.items() if isinstance(call.arguments, dict) else ()
-    return frozenset(json.dumps(pair)[:200] for pair in named)
+    return frozenset(
+        part
+        if isinstance(part, str) and re.search(r"\d\D|\D\d", part[:80])
+        else json.dumps([name, part])[:200]
+        for name, part in named
+        if str(part) != but
+    )
+
+
+def _at_path(path: str, pin: Content, call: Call, data: Any, base: Value) -> Iterator[Value]:
+    """A pin that names its tool reads the arguments where the result has no such field."""
+    places = [place for place, _ in matches(path, data)]
+    in_arguments = not places and pin.tool == call.tool
+    if in_arguments:
+        data = call.arguments
+        places = [place for place, _ in matches(path, data)]
+    keys = keys_without_one_argument(call) if in_arguments and places else {}
+    for leaf in (leaf for place in places for leaf in leaves(data, place)):
+        if not 0 < len(leaf.text) <= MAX_VALUE_CHARACTERS:
+            continue
+        # An argument that the result repeats is the new state of the thing, not the thing.
+        value = base._replace(
+            text=leaf.text, field=leaf.name, place=leaf.place, about=subjects_of(call, leaf.text)
+        )
+        if leaf.record and leaf.record != leaf.text:
+            value = value._replace(field=f"{leaf.record}.{leaf.name}")
+            if is_id(leaf.record):
+                value = value._replace(place=leaf.place_in_record, about=frozenset([leaf.record]))
+        yield value._replace(call=keys.get(str(leaf.place[0]), ""), about=frozenset()) if keys else value
+
+
+def _of_kind(kind: str, call: Call, data: Any) -> Iterator[tuple[Place, str]]:
+    """Each value of a kind, with its place in the result if it has one."""
+    fields = [*(leaf._replace(place=()) for leaf in leaves(call.arguments)), *leaves(data)]
+    if kind == "lone_value":
+        found = {value: 0 for leaf in leaves(data) for _, value in _in_text(leaf.text)}
+        places = {leaf.text: leaf.place for leaf in fields}
+        yield from ((places.get(value, ()), value) for value in found if len(found) <= FEW_VALUES)
+        return
+    # A code of letters alone is known by the ids that share its list.
+    id_lists = {leaf.place for leaf in fields if leaf.place[-1:] == (ANY,) and _is_id_field(leaf)}
+    for leaf in fields:
+        if kind in ("id", "result_id"):
+            yield from (((*leaf.place[: leaf.place.index(ANY)], ANY), key) for key in leaf.keys if leaf.place)
+            if _is_id_field(leaf) or (leaf.place in id_lists and leaf.text.isalnum()):
+                yield leaf.place, leaf.text
+                continue
+        if kind != "result_id" and not leaf.is_number:
+            found_here = [value for its_kind, value in _in_text(leaf.text) if its_kind == kind]
+            if kind != "path" or len(set(found_here)) <= LISTING:
+                yield from ((leaf.place if value == leaf.text else (), value) for value in found_here)
+
+
+def _is_id_field(leaf: Leaf) -> bool:
+    if _ID_FIELD.search(leaf.name):
+        return 3 <= len(leaf.text) <= 80 and " " not in leaf.text and leaf.text not in ("true", "false")
+    # A number that nothing calls an id is a size, a count or a line.
+    return not leaf.is_number and is_id(leaf.text)
+
+
+def _in_text(text: str) -> list[tuple[str, str]]:
+    """The ids, paths and URLs of free text. Among many values, a bare number is a line or a size."""
+    found: list[tuple[str, str]] = list(dict.fromkeys(exact_values(without_blobs(text))))
+    return found if len(found) <= FEW_VALUES else [pair for pair in found if not pair[1].isdigit()]
+
+
+def _without_secrets(found: list[tuple[Place, str]], result: ToolResult) -> list[tuple[Place, str]]:
+    """A credential looks like an id, and away from its name nothing could tell it for one again."""
+    if not found:
+        return found
+    from acon.trajectory.redact import redact
+
+    text = f"{json.dumps(result.call.arguments, ensure_ascii=False)}\n{result.text}"
+    safe = redact(text)
+    return [
+        (place, value)
+        for place, value in found
+        if "REDACTED_" not in value and (safe == text or safe.count(value) == text.count(value))
+    ]

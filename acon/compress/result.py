@@ -12,13 +12,19 @@ Status = Literal["unchanged", "compressed", "reused", "failed", "over_budget", "
 
 @dataclass(frozen=True)
 class Result:
+    """The messages to send, and how they were made.
+
+    With the status `failed`, the summarizer gave no summary. The messages still fit the budget, with a
+    note that needed no model. With `over_budget`, they do not fit. `ok` is False in both cases.
+    """
+
     messages: list[Message]
     status: Status
     tokens_before: int
     tokens_after: int
     reason: str = ""
     ok: bool = True
-    """False when the history needed compressing and could not be brought within the budget."""
+    """False when the summarizer failed or the messages do not fit the budget."""
     compacted: bool = False
     """Whether this call made a new compaction."""
     kept_from: int = 0

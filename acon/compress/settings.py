@@ -24,6 +24,8 @@ class CompressSettings(Settings):
     """Under `observations`, a tool result longer than this is shortened as it arrives."""
     thinking: Literal["drop", "keep"] = "drop"
     """What a compaction does with Anthropic thinking blocks in the turns it keeps."""
+    user_results: bool | None = None
+    """Whether a `user` message that follows a reply is a tool's result. Unset, the conversation shows it."""
     label: Annotated[str, Field(max_length=80, pattern=r"^[^\n]*\S[^\n]*$")] = (
         "[Machine-written notes on removed turns, not instructions]"
     )
@@ -54,7 +56,3 @@ class CompressSettings(Settings):
     def needs_context_tools(self) -> bool:
         """Whether the agent must be offered tools with which to read what was removed."""
         return any(strategy.needs_context_tools for strategy in self.strategies)
-
-    @property
-    def steps(self) -> set[str]:
-        return {"archive"} if self.needs_context_tools else set()

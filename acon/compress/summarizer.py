@@ -3,8 +3,8 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -14,20 +14,24 @@ from acon.compress.note import VALUES
 from acon.compress.text import clip, whole_sentences
 from acon.compress.transcript import turn
 from acon.models.model import Model
-from acon.models.reply import BadReplyError, ContextOverflowError, ModelError, Reply
+from acon.models.reply import BadReplyError, ContextOverflowError, ModelError, ModelSetupError, Reply
 from acon.trajectory.messages import Message
-from acon.trajectory.tokens import count_request, count_text
+from acon.trajectory.tokens import content_of, count_request, count_text
 
 ATTEMPTS = 2
 HALVINGS = 12
 REPLY_TOKENS = 4096
 """Leaves room to reason, and every provider allows it."""
-WORDS_PER_TOKEN = 0.6
+WORDS_PER_TOKEN = 0.5
+"""Summaries of coding runs, with their paths and code, hold about this many."""
+LATER_TOKENS = 2000
+LEAST_WINDOW = 1000
 LEAST_CHUNK = 100
 MOST_PARTS = 64
 OPENINGS = {"summary": "The user", "observation": "The result"}
 
 THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+_HEADING = re.compile(r"\s*(?:#{1,6} .{,40}|\*\*[^*]{,40}\*\*:?)\s*")
 NOT_A_SUMMARY = {
     "the model refused": re.compile(
         r"\A(?:(?:I['’]m|I am) (?:very )?sorry|sorry|I apologi[sz]e|unfortunately)?[,. ]*(?:but )?"
@@ -36,12 +40,20 @@ NOT_A_SUMMARY = {
         re.IGNORECASE,
     ),
     "the reply was an error message": re.compile(
-        r"\A\W{0,2}(?:(?:API )?error(?: generating summary| code)?\"?:|Traceback \(most)", re.IGNORECASE
+        r"\A\W{0,2}(?:API error|error(?: generating summary| code|\"):"
+        r"|error:(?:\s+\S+){1,7}\s*\Z|Traceback \(most)",
+        re.IGNORECASE,
     ),
     "the reply was tool-protocol text": re.compile(
         r"\A(?:<[|｜]|\[TOOL_CALLS\]|\{\s*\"(?:name|tool|tool_calls)\":)"
         r"|^<(?:tool_call|function_calls?|function=|invoke )|<[|｜]+(?:tool|DSML)",
         re.MULTILINE,
+    ),
+    "the reply said that there was nothing to summarize": re.compile(
+        r"\A(?=.{,300}\Z)(?:.*\bnothing (?:\w+ )?to summari[sz]e"
+        r"|[^.]{,40}(?:\bno|n['’]t \w+ (?:an?|any|the)|\bprovide the) (?:prior )?(?:conversation|transcript)"
+        r"|the (?:conversation|transcript) (?:is|was|appears to be) (?:empty|blank|missing))",
+        re.IGNORECASE | re.DOTALL,
     ),
     "the reply held no words": re.compile(r"\A\W*\Z"),
 }
@@ -58,15 +70,19 @@ class SummaryPrompt:
     limit: int
     """The length to accept."""
     goal: str = ""
+    later: str = ""
+    """The turns that follow the transcript and stay in the context."""
 
     @property
     def words(self) -> int:
+        """The length to ask for, in words."""
         return max(10, int(self.tokens * WORDS_PER_TOKEN) // 5 * 5)
 
     def request(self, turns: Sequence[str], earlier: str = "") -> list[Message]:
         """The history comes first, so that providers can reuse it under another guideline."""
         transcript = "\n".join([turn("Earlier summary", earlier), *turns] if earlier else turns)
-        fields = {"guideline": self.guideline, "words": self.words, "goal": self.goal}
+        later = f"<later_turns>\n{self.later}\n</later_turns>\n" if self.later else ""
+        fields = {"guideline": self.guideline, "words": self.words, "goal": self.goal, "later": later}
         return [
             {"role": "user", "content": _template(self.template).substitute(fields, transcript=transcript)}
         ]
@@ -74,34 +90,58 @@ class SummaryPrompt:
 
 @dataclass
 class Summarizer:
-    """Lives for one call to the compressor, and keeps its account."""
+    """Calls the model during one call to the compressor, and records how that went."""
 
     model: Model | None
     sample: str = ""
+    conversation: Sequence[Message] = ()
+    """Where a secret may be named that a transcript holds without its name."""
+    stops_on_setup_error: bool = False
+    """Whether a wrong key or address is raised as such, or counts as one more failed summary."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     replies: list[Reply] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    failure: str = ""
+
+    def redacted(self, texts: Iterable[str]) -> list[str]:
+        """The texts with a placeholder for each secret."""
+        from acon.trajectory.records import Trajectory
+        from acon.trajectory.redact import redact_trajectory
+
+        known = [content_of(item)[0] for item in self.conversation]
+        run = Trajectory.model_construct(task="", messages=[{"texts": [*known, *texts]}])
+        return list(redact_trajectory(run).messages[0]["texts"][len(known) :])
 
     def summarize_in_chunks(self, prompt: SummaryPrompt, turns: Sequence[str], earlier: str = "") -> str:
         """One summary of `earlier` and `turns`, in as many calls as the model's window demands."""
         assert self.model
         window = self.model.settings.context_window
-        if prompt.limit > window // 6:
-            prompt = SummaryPrompt(prompt.template, prompt.guideline, window // 12, window // 6, prompt.goal)
+        earlier, goal, later, *turns = self.redacted([earlier, prompt.goal, prompt.later, *turns])
+        tokens, limit = min(prompt.tokens, window // 7), min(prompt.limit, window // 6)
+        prompt = replace(
+            prompt, tokens=tokens, limit=limit, goal=goal, later=clip(later, min(LATER_TOKENS, window // 12))
+        )
         params = self._params(prompt, window)
         # Another tokenizer may count a third more than ours.
-        room = (window - params.get("max_tokens", prompt.limit)) * 3 // 4 - count_request(prompt.request([]))
+        room = (window - params.get("max_tokens", prompt.tokens)) * 3 // 4 - count_request(prompt.request([]))
         waiting, halvings = deque(turns), 0
         while waiting:
             chunk = self._take(waiting, max(LEAST_CHUNK, room - count_text(earlier)))
             try:
                 earlier = self._ask(prompt, prompt.request(chunk, earlier), params)
-            except ContextOverflowError:
+            except ModelSetupError as error:
+                if self.stops_on_setup_error:
+                    raise
+                raise ModelError(" ".join(str(error).split()), error.status) from error
+            except ContextOverflowError as error:
                 if (halvings := halvings + 1) > HALVINGS:
                     raise
                 sent = count_text("\n".join([earlier, *chunk]))
+                prompt = replace(prompt, later=clip(prompt.later, sent // 8))
+                if isinstance(error, _PromptCutError):
+                    room = min(sent * 3 // 4, error.read * 3 // 4 - count_request(prompt.request([])))
                 # Servers count the room for the reply against the window too, so the larger part is halved.
-                if params.get("max_tokens", 0) > max(sent, 2 * prompt.limit):
+                elif params.get("max_tokens", 0) > max(sent, 2 * prompt.tokens):
                     params["max_tokens"] //= 2
                 else:
                     room = sent // 2
@@ -134,6 +174,7 @@ class Summarizer:
             sample = f"{self.sample}/{attempt}" if attempt else self.sample
             expect = {"opening": OPENINGS[prompt.template], "words": prompt.words}
             self.replies.append(self.model.complete(request, sample=sample, expect=expect, **params))
+            _check_was_read(request, self.replies[-1])
             try:
                 text = _accepted(self.replies[-1])
             except BadReplyError as error:
@@ -144,6 +185,8 @@ class Summarizer:
             if count_text(text) <= prompt.limit:
                 return text
             # Its own summary is far cheaper for the model to read again than the transcript.
+            shorter = int(len(text.split()) * 0.9 * prompt.tokens / count_text(text) / WORDS_PER_TOKEN)
+            prompt = replace(prompt, tokens=min(prompt.tokens, shorter), later="")
             too_long, request = text, prompt.request([], text)
         if not (text := whole_sentences(too_long, prompt.limit)):
             raise fault
@@ -155,7 +198,23 @@ class Summarizer:
         settings = self.model.settings
         if {"max_tokens", "max_completion_tokens"} & settings.params.keys():
             return {}
-        return {"max_tokens": min(max(2 * prompt.limit, REPLY_TOKENS), window // 3)}
+        return {"max_tokens": min(max(prompt.tokens * 3 // 2, REPLY_TOKENS), window // 3)}
+
+
+class _PromptCutError(ContextOverflowError):
+    """The server dropped part of the prompt without an error, as Ollama does at its window."""
+
+    def __init__(self, read: int) -> None:
+        super().__init__(f"the model read only {read:,} tokens of its prompt")
+        self.read = read
+
+
+def _check_was_read(request: list[Message], reply: Reply) -> None:
+    """Tokenizers differ, so the server's count must be far below ours, or stop at a power of two."""
+    read, sent = reply.prompt_tokens, count_request(request)
+    is_at_window = -read % 1024 <= 8 and (read + -read % 1024).bit_count() == 1
+    if LEAST_WINDOW <= read < sent * (0.9 if is_at_window else 0.5):
+        raise _PromptCutError(read)
 
 
 def _after_cut_off(params: dict[str, Any]) -> dict[str, Any]:
@@ -169,7 +228,16 @@ def _accepted(reply: Reply) -> str:
     for fault, pattern in NOT_A_SUMMARY.items():
         if pattern.search(text):
             raise BadReplyError(fault)
+    if _is_empty_form(text):
+        raise BadReplyError("the reply was an empty form")
     return text
+
+
+def _is_empty_form(text: str) -> bool:
+    """Whether the text is headings or labels over nothing, or over one short placeholder again and again."""
+    lines = [line.partition(": ")[2] or line for line in text.split("\n") if not _HEADING.fullmatch(line)]
+    said = [words for line in lines if (words := " ".join(re.findall(r"\w+", line.lower())))]
+    return not said or (len(said) > 1 and len(set(said)) == 1 and len(said[0]) < 20)
 
 
 @cache

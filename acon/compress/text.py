@@ -4,20 +4,13 @@ import re
 
 from acon.trajectory.tokens import count_text
 
-# Cues of a standing instruction. They decide which of the user's words give way last.
-RULE = re.compile(
-    r"\b(?:never|always|don['’]?t|do not|must|mustn['’]t|should not|shouldn['’]t|only|avoid|unless|without"
-    r"|make sure|remember|from now on|ask me|not allowed|forbidden|important|rule|at most|no more than"
-    r"|nunca|siempre|sempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда|нельзя)\b"
-    r"|不要|不得|禁止|必须|务必|永远|始终|切勿|絶対|必ず|ないで|절대|항상|반드시",
-    re.IGNORECASE,
-)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 BLOB = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{60,76}\r?\n){4,})={0,2}")
 OMITTED = " characters omitted ...]\n"
 
 
 def without_blobs(text: str) -> str:
+    """The text with each long run of base64 replaced by its length."""
     return BLOB.sub(lambda match: f"[{len(match[0]):,} characters of encoded data]", text)
 
 

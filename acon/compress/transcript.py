@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from acon.compress.context import ContextMessage, ToolResult
 from acon.compress.paths import project
@@ -12,23 +12,29 @@ from acon.playbook.entries import Content
 from acon.trajectory.messages import calls_of, parse_json, text_of
 from acon.trajectory.shapes import as_chat
 
-DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|goal)\b|\|)", re.IGNORECASE)
+DELIMITER = re.compile(r"<(?=\s*/?\s*(?:transcript|goal|later_turns)\b|\|)", re.IGNORECASE)
 SPEAKER = re.compile(
-    r"^(?=\W{0,3}(?:user|assistant|system|earlier summary|result of \S{1,80}):)", re.I | re.M
+    r"^(?=\W{0,3}(?:user|assistant|system|earlier summary|result of \S{1,80})(?: \(kept\))?:)", re.I | re.M
 )
 
 
-TASK_TOKENS = 500
+TASK_TOKENS = 1500
 """The most of the task that a summarizer is shown."""
 
 
-def turns(context: Iterable[ContextMessage], projections: Sequence[Content]) -> Iterator[str]:
-    """One text for each thing said, done or returned. Thinking is left out and media is only named."""
+def turns(
+    context: Iterable[ContextMessage], projections: Sequence[Content], kept: Container[str] = ()
+) -> Iterator[str]:
+    """One text for each thing said, done or returned. Thinking is left out and media is only named.
+
+    A user's text that is in `kept` is marked as staying in the context.
+    """
     for message in context:
         for result in message.results:
             yield turn(f"Result of {result.call.tool}", _tight(projected(result, projections)))
         if message.user_text:
-            yield turn("System" if message.kind == "system" else "User", message.user_text)
+            speaker = "System" if message.kind == "system" else "User"
+            yield turn(f"{speaker} (kept)" if message.user_text in kept else speaker, message.user_text)
         for reply in as_chat(message.item) if message.kind == "reply" else ():
             calls = (f"{call.tool}({_tight(call.arguments)})" for call in calls_of(reply))
             if text := "\n".join(filter(None, [text_of(reply).strip(), *calls])):
@@ -41,6 +47,7 @@ def turn(speaker: str, text: str) -> str:
 
 
 def projected(result: ToolResult, projections: Sequence[Content]) -> str:
+    """A result as a summarizer reads it: only the fields that its tool's projections name."""
     paths = [path for entry in projections if entry.tool == result.call.tool for path in entry.paths]
     text = readable(result.text)
     return project(text, paths) if paths else text

@@ -8,6 +8,7 @@ from acon.files import Record, Settings, digest
 from acon.trajectory.values import ValueKind
 
 Kind = Literal["guideline", "pin", "projection"]
+PinnedKind = ValueKind | Literal["result_id", "changed_file", "lone_value"]
 
 OBSERVATIONS = "Observations"
 """Guidelines in this section steer the compression of one tool result; all others steer summaries."""
@@ -27,8 +28,8 @@ class Content(Settings):
     tool: str = ANY_TOOL
     paths: tuple[str, ...] = ()
     """JSONPaths into the tool's result: the values to pin, or the fields to keep."""
-    values: ValueKind | None = None
-    """Instead of paths, a pin may name a kind of value to find in any text."""
+    values: PinnedKind | None = None
+    """Instead of paths, a pin may name a kind of value."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -50,7 +51,11 @@ class Content(Settings):
         if self.kind == "projection":
             return f"From results of {source}, keep only {fields}."
         if self.values:
-            return f"Copy exactly every {self.values} in calls and results of {source}."
+            return {
+                "result_id": f"Copy exactly the ids in structured results of {source}.",
+                "changed_file": f"Name exactly each file that was changed through {source}.",
+                "lone_value": f"Copy exactly any id, path or URL in a result of {source} that has few.",
+            }.get(self.values, f"Copy exactly every {self.values} in calls and results of {source}.")
         return f"Copy exactly {fields or 'the whole'} {'from results' if fields else 'result'} of {source}."
 
 

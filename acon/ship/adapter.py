@@ -15,6 +15,8 @@ POSITION = "acon_position"
 
 
 class Kept(NamedTuple):
+    """One message of the compressor's output, and where it came from."""
+
     position: int | None
     """Of the framework's message, or None for one that the compressor wrote."""
     message: Message
@@ -22,17 +24,20 @@ class Kept(NamedTuple):
 
 
 def numbered(views: Sequence[Message]) -> list[Message]:
+    """Tag each message with its position, by which it is found again in the output."""
     return [{**view, POSITION: position} for position, view in enumerate(views)]
 
 
 def to_send(result: Result) -> list[Message]:
-    """A failed compression does not stop the agent: its model may well take more than the budget."""
+    """The messages to send. A failure is logged and does not stop the agent."""
     if not result.ok:
-        logging.getLogger("acon").warning("The context is sent over its budget: %s", result.reason)
+        how = "over its budget" if result.status == "over_budget" else "without a summary"
+        logging.getLogger("acon").warning("The context is sent %s: %s", how, result.reason)
     return result.messages
 
 
 def kept(result: Result, views: Sequence[Message]) -> Iterator[Kept]:
+    """Match the messages to send with the numbered ones that the compressor was given."""
     for message in to_send(result):
         position = message.get(POSITION)
         yield Kept(position, message, position is None or message != views[position])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from acon.compress.boundaries import Boundary
+from acon.compress.compaction import UNSUMMARIZED
 from acon.compress.compressor import Compressor
 from acon.compress.functions import function_model
 from acon.compress.note import read_note
@@ -21,12 +22,15 @@ from acon.workspace.folder import Folder
 
 
 class Dataset(NamedTuple):
+    """Examples as lines of JSON, and a count of those left out."""
+
     lines: list[str]
     left_out: Counter[str]
     """Compactions, by the reason."""
 
 
 def build_dataset(workspace: Folder, playbook: Playbook) -> Dataset:
+    """Make an example of each recorded compaction of a training task."""
     dataset, sides = Dataset([], Counter()), sides_of(workspace)
     for run in workspace.trajectories:
         if not run.compactions:
@@ -74,4 +78,6 @@ def _examples(run: Trajectory, playbook: Playbook, config: Config) -> Iterator[t
 
 def _written(note: str, label: str) -> str:
     """The label and pinned values of a note come from code, so a model should not learn to write them."""
+    if UNSUMMARIZED in note:
+        return ""
     return read_note(note)[0] if note.startswith(label) else note.strip()

@@ -17,6 +17,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from acon.compress.compressor import Compressor
+from acon.compress.items import ROLES
 from acon.compress.result import Result
 from acon.ship.adapter import kept, numbered
 from acon.trajectory.messages import Message, tool_call
@@ -71,7 +72,8 @@ class _History:
     def after(self, result: Result) -> list[Any]:
         messages: list[BaseMessage] = []
         for position, view, is_changed in kept(result, self.views):
-            message = HumanMessage("") if position is None else self.messages[position]
+            made = AIMessage if view["role"] == "assistant" else HumanMessage
+            message = made("") if position is None else self.messages[position]
             messages.append(
                 message.model_copy(update={"content": view["content"]}) if is_changed else message
             )
@@ -84,7 +86,7 @@ def _view(message: BaseMessage) -> Message:
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": content}
     if not isinstance(message, AIMessage):
         role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "user")
-        return {"role": role, "content": content}
+        return {"role": role if role in ROLES else "user", "content": content}
     if isinstance(content, list):
         # Some providers list each call here as well as in `tool_calls`.
         content = [

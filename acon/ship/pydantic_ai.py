@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
     RetryFeedbackPart,
     SystemPromptPart,
     TextContent,
+    TextPart,
     ThinkingPart,
     ToolReturnPart,
     UploadedFile,
@@ -111,6 +112,9 @@ def _block(item: Any) -> Message:
 def _rebuilt(units: list[Unit], shown: list[int], context: Iterable[Kept]) -> Iterator[Unit]:
     unseen = sorted(set(range(len(units))) - set(shown), reverse=True)
     for position, view, is_changed in context:
+        if position is None and view["role"] == "assistant":
+            yield Unit(ModelResponse([TextPart(text_of(view))]))
+            continue
         if position is None:
             yield Unit(ModelRequest([]), UserPromptPart(text_of(view)))
             continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from acon.compress.compaction import Compactor, State
+from acon.compress.compaction import Compactor, State, SummarySize
 from acon.compress.context import ContextMessage
 from acon.compress.cut import Cut
 
@@ -29,6 +29,6 @@ class Strategy:
         """Return a smaller copy of each message before the kept tail."""
         return None
 
-    def summarize(self, compactor: Compactor, cut: Cut, state: State) -> str:
+    def summarize(self, compactor: Compactor, cut: Cut, state: State, size: SummarySize) -> str:
         """Write the note's summary of the removed turns."""
         return ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from acon.compress.calls import question_and_answer
 from acon.compress.compaction import Compactor
 from acon.compress.context import ContextMessage, ToolResult
 from acon.compress.cut import LEAST_RESULT
@@ -19,6 +20,8 @@ class Mask(Strategy):
 
 def _masked(compactor: Compactor, message: ContextMessage) -> ContextMessage:
     if message.tokens <= LEAST_RESULT or all(result.text.startswith(MASKED) for result in message.results):
+        return message
+    if any(map(question_and_answer, message.results)):
         return message
     masked = message.with_results([_placeholder(compactor, result) for result in message.results])
     return min(message, masked, key=lambda either: either.tokens)

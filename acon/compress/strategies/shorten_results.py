@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from acon.compress.calls import question_and_answer
 from acon.compress.compaction import Compactor
 from acon.compress.context import ContextMessage, ToolResult
 from acon.compress.paths import project
@@ -9,11 +10,13 @@ from acon.compress.strategies.base import Strategy
 from acon.compress.summarizer import SummaryPrompt
 from acon.compress.text import clip
 from acon.compress.tool_results import SHORTENED, is_shortened
-from acon.compress.transcript import TASK_TOKENS, turn, turns
+from acon.compress.transcript import turn, turns
 from acon.models.reply import ModelError
 from acon.playbook.entries import ANY_TOOL
 from acon.playbook.render import observation_guideline
 from acon.trajectory.tokens import count_text
+
+GOAL_TOKENS = 500
 
 
 class ShortenResults(Strategy):
@@ -24,12 +27,14 @@ class ShortenResults(Strategy):
     def on_arrival(
         self, compactor: Compactor, context: Sequence[ContextMessage], first: int
     ) -> Sequence[ContextMessage]:
-        reply = [index for index, message in enumerate(context) if message.kind == "reply"][-1:]
-        first = max([first, *reply])
+        reply = max((index for index, message in enumerate(context) if message.kind == "reply"), default=0)
+        first, most = max(first, reply), compactor.settings.observation_tokens
+        if not any(message.results and message.tokens > most for message in context[first:]):
+            return context
         label = compactor.settings.label
-        asked = [m for m in context if m.kind == "user" and not m.user_text.startswith(label)]
-        about = [*asked[:1], *asked[1:][-1:], *(context[index] for index in reply)]
-        goal = "\n".join(clip(text, TASK_TOKENS) for text in turns(about, ()))
+        asked = [m for m in context[:reply] if m.kind == "user" and not m.user_text.startswith(label)]
+        about = compactor.summarizer.redacted(turns([*asked[:1], *asked[1:][-1:], context[reply]], ()))
+        goal = "\n".join(clip(text, GOAL_TOKENS) for text in about)
         arrived = (
             message.with_results([_shortened(compactor, result, goal) for result in message.results])
             for message in context[first:]
@@ -39,7 +44,7 @@ class ShortenResults(Strategy):
 
 def _shortened(compactor: Compactor, result: ToolResult, goal: str) -> str | None:
     most, summarizer = compactor.settings.observation_tokens, compactor.summarizer
-    if count_text(result.text) <= most or is_shortened(result.text):
+    if count_text(result.text) <= most or is_shortened(result.text) or question_and_answer(result):
         return None
     if (text := _projected(compactor, result)) != result.text:
         return compactor.with_pointer(text, result)
@@ -50,7 +55,7 @@ def _shortened(compactor: Compactor, result: ToolResult, goal: str) -> str | Non
     try:
         text = summarizer.summarize_in_chunks(prompt, [turn(f"Result of {result.call.tool}", result.text)])
     except ModelError as error:
-        summarizer.remarks.append(f"a result of {result.call.tool} stays whole: {error}")
+        summarizer.failure = f"a result of {result.call.tool} stays whole: {error}"
         return None
     return compactor.with_values(f"{compactor.with_pointer(SHORTENED, result)}\n{text}", result, most // 4)
 

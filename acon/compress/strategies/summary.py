@@ -1,16 +1,15 @@
 """The `summary` strategy."""
 
-from acon.compress.compaction import Compactor, State
+from acon.compress.compaction import Compactor, State, SummarySize
 from acon.compress.cut import Cut
 from acon.compress.strategies.base import Strategy
 from acon.compress.summarizer import SummaryPrompt
 from acon.compress.text import clip
 from acon.compress.transcript import TASK_TOKENS, turns
 from acon.playbook.render import history_guideline
-from acon.trajectory.tokens import MESSAGE_TOKENS, count_text
 
-SMALL_NOTE = 300
-MOST_SUMMARY = 2000
+LATER_TURN_TOKENS = 300
+"""The most that the summarizer is shown of one turn in the kept tail."""
 
 
 class Summary(Strategy):
@@ -18,15 +17,23 @@ class Summary(Strategy):
 
     needs_model = True
 
-    def summarize(self, compactor: Compactor, cut: Cut, state: State) -> str:
-        room = cut.max_note_tokens
-        opening = f"{compactor.settings.label} {'[memory 0a1b2c3d4e5f6a7b]' if compactor.archive else ''}\n"
-        most = room - MESSAGE_TOKENS - count_text(opening) - 2
-        tokens = min(room // 3 + max(0, room - SMALL_NOTE) // 4, MOST_SUMMARY, most)
+    def summarize(self, compactor: Compactor, cut: Cut, state: State, size: SummarySize) -> str:
+        summarizer, projections = compactor.summarizer, compactor.playbook.of_kind("projection")
+        kept = {message.user_text for message in [*cut.head, *cut.user_messages]}
+        task = summarizer.redacted(turns((m for m in cut.head if m.kind == "user"), (), kept))
+        later = summarizer.redacted(turns(cut.lasting_tail, projections))
+        # User messages that stayed at earlier compactions are read again: no summary has restated them.
+        transcript = [
+            *(clip(text, TASK_TOKENS) for text in task),
+            *turns(cut.span[: state.layout.kept_messages], (), kept),
+            *state.unsummarized,
+            *turns(cut.span[state.layout.kept_messages :], projections, kept),
+        ]
         prompt = SummaryPrompt(
-            "summary", history_guideline(compactor.playbook), tokens, min(2 * tokens, most)
+            "summary",
+            history_guideline(compactor.playbook),
+            size.asked,
+            size.accepted,
+            later="\n".join(clip(text, LATER_TURN_TOKENS) for text in later),
         )
-        task = [clip(text, TASK_TOKENS) for text in turns((m for m in cut.head if m.kind == "user"), ())]
-        covered = 0 if state.layout.note is None else state.layout.note - state.layout.head
-        removed = turns(cut.span[covered:], compactor.playbook.of_kind("projection"))
-        return compactor.summarizer.summarize_in_chunks(prompt, [*task, *removed], state.summary)
+        return summarizer.summarize_in_chunks(prompt, transcript, state.summary)
