@@ -146,7 +146,7 @@ class Compactor:
                 old = list(shrunk)
                 if total_tokens([*old, *tail]) - head <= (self.budget - head) * SHRINK_TARGET:
                     shown = Shown(_text(old))
-                    values = [[value for value in batch if value.text in shown] for batch in batches]
+                    values = [[v for v in batch if v.rank < 0 or v.text in shown] for batch in batches]
                     state = replace(state, values=values, pinned_until=len(old) + pinned_in_tail)
                     return Compacted([*old, *tail], state, cut, len(tail))
         removed = context[len(cut.head) : cut.start]

@@ -93,7 +93,7 @@ def plan_cut(
     if start is not None:
         start = max(start, first)
         if room - _least(context[start:]) < LEAST_NOTE:
-            room = max(budget, LEAST_NOTE) + _least(context[start:])
+            room = max(budget, LEAST_NOTE) + total_tokens(context[start:])
     elif room < LEAST_NOTE:
         raise NoRoomError("the system prompt, the tools and the task leave no room for history")
     else:

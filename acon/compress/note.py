@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from acon.compress.paths import ANY, is_id
-from acon.compress.pins import STANDING_FIELDS, Value
+from acon.compress.pins import OMITTED_ARGUMENTS, STANDING_FIELDS, Value
 from acon.trajectory.tokens import count_text
 from acon.trajectory.values import exact_values
 
@@ -40,9 +40,10 @@ def read_note(note: str) -> tuple[str, list[Value]]:
         for match in _WORD.finditer(line, opening.end()):
             field = match[1] or field
             record, _, name = field.rpartition(".")
-            about = frozenset([record] if record else filter(None, subject.split(", ")))
+            text = _unquoted(match[2])
+            about = frozenset([record] if record else subject.split(", ")) - {"", text, OMITTED_ARGUMENTS}
             rank = -1 if field in STANDING_FIELDS else 0
-            values.append(Value(_unquoted(match[2]), source, field, rank, "", (name,) if name else (), about))
+            values.append(Value(text, source, field, rank, "", (name,) if name else (), about))
     return summary.strip(), values
 
 

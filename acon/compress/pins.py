@@ -24,6 +24,7 @@ STANDING_FIELDS = ("answer", "todo")
 """The user's answers and the latest to-do list are carried under any playbook, ahead of its pins."""
 CHANGED = "files changed"
 OMITTED_ARGUMENTS = "..."
+_SIZE = re.compile(r"\b\d{1,20} ?(?:bytes|lines|tokens|[kKMG]i?B|ms)\b")
 _ID_FIELD = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]Ids?$")
 
 
@@ -131,7 +132,7 @@ def _of_kind(kind: str, call: Call, data: Any) -> Iterator[tuple[Place, str]]:
     """Each value of a kind, with its place in the result if it has one."""
     fields = [*(leaf._replace(place=()) for leaf in leaves(call.arguments)), *leaves(data)]
     if kind == "lone_value":
-        found = {value: 0 for leaf in leaves(data) for _, value in _in_text(leaf.text)}
+        found = {value: 0 for leaf in leaves(data) if not leaf.is_number for _, value in _in_text(leaf.text)}
         places = {leaf.text: leaf.place for leaf in fields}
         yield from ((places.get(value, ()), value) for value in found if len(found) <= FEW_VALUES)
         return
@@ -157,9 +158,10 @@ def _is_id_field(leaf: Leaf) -> bool:
 
 
 def _in_text(text: str) -> list[tuple[str, str]]:
-    """The ids, paths and URLs of free text. Among many values, a bare number is a line or a size."""
-    found: list[tuple[str, str]] = list(dict.fromkeys(exact_values(without_blobs(text))))
-    return found if len(found) <= FEW_VALUES else [pair for pair in found if not pair[1].isdigit()]
+    """The ids, paths and URLs of free text. A bare number that is short, or one of many, is no id."""
+    found: list[tuple[str, str]] = list(dict.fromkeys(exact_values(_SIZE.sub("", without_blobs(text)))))
+    is_few = len(found) <= FEW_VALUES
+    return [(kind, value) for kind, value in found if not value.isdigit() or (is_few and len(value) > 4)]
 
 
 def _without_secrets(found: list[tuple[Place, str]], result: ToolResult) -> list[tuple[Place, str]]:

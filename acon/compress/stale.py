@@ -100,7 +100,9 @@ def _changed_by(value: Value, tool: str, records: dict[str, list[_Record]]) -> s
 def _records(result: ToolResult, batch: Sequence[Value]) -> list[_Record]:
     """The result as a whole, and each item with an id that it lists."""
     tool, data = result.call.tool, parse_json(result.text.strip())
-    whole = _Record(tool, subjects_of(result.call), defaultdict(set))
+    # A value that was read back from a note knows its call's arguments without their names.
+    given = result.call.arguments.values() if isinstance(result.call.arguments, dict) else ()
+    whole = _Record(tool, subjects_of(result.call) | {str(part)[:80] for part in given}, defaultdict(set))
     if isinstance(data, str):
         # A shortened result shows its fields only in the values that it lists.
         for value in batch:
