@@ -228,11 +228,29 @@ def test_recorded_runs_of_one_request_are_one_task(start, server, tmp_path):
     assert sorted(Counter(run.task for run in runs).values()) == [1, 3]
 
 
-def test_a_failed_summary_does_not_lose_the_request(start, server):
-    proxy = start()
-    server.respond = lambda request: world.respond(request) if request.get("tools") else Raw(503)
-    assert world.agent(TASK, chat_through(proxy.client)) == 1
-    assert "failed" in proxy.told[0]
+@pytest.mark.parametrize("failure", [401, 503, "hang"])
+def test_a_request_fits_and_goes_on_while_the_summarizer_fails(start, server, tmp_path, failure):
+    toml = f'[models.compressor]\nmodel = "openai/s"\napi_base = "{server.url}"\nattempts = 6\n'
+    proxy = start(toml=toml + ("timeout = 0.3" if failure == "hang" else ""), record=tmp_path / "logs")
+    released = threading.Event()
+
+    def respond(request):
+        if request["model"] == "m":
+            return "Going on."
+        return str(released.wait(60)) if failure == "hang" else Raw(failure)
+
+    server.respond, messages = respond, [*opening(), *steps(12)]
+    answer = proxy.client.chat.completions.with_raw_response.create(model="m", messages=messages)
+    released.set()
+    assert (answer.headers["X-Acon-Status"], answer.parse().choices[0].message.content) == (
+        "failed",
+        "Going on.",
+    )
+    (asked,) = (request for request in server.requests if request["model"] == "m")
+    assert count_request(asked["messages"], None) <= BUDGET < count_request(messages, None)
+    assert len(server.requests) <= 3 and "openai/s" in proxy.told[0]
+    (recorded,) = read_logs([tmp_path / "logs"])
+    assert len(recorded.messages) == len(messages) + 1 and recorded.compactions
 
 
 def test_a_promotion_takes_over_and_a_damaged_pointer_does_not(start, server, acon, tmp_path):

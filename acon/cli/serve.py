@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from acon.server.proxy import Proxy
     from acon.workspace.folder import Folder
 
+MAX_SUMMARY_ATTEMPTS = 2
+"""The agent is waiting. More attempts at a summarizer that hangs would outlast its client's timeout."""
+
 
 def serve(
     context: typer.Context,
@@ -66,12 +69,14 @@ def start_proxy(workspace: "Folder", **options: Any) -> "Proxy":
     from acon.server.proxy import Proxy
 
     config, versions = workspace.config, workspace.versions
+    settings = config.model_for("compressor")
+    attempts = min(settings.attempts, MAX_SUMMARY_ATTEMPTS)
     # There is no journal: it would grow for ever, and give equal requests equal answers.
-    summarizer = Model(config.model_for("compressor"))
+    summarizer = Model(settings.model_copy(update={"attempts": attempts}))
 
     def compressor_for(version: str) -> Compressor:
         return Compressor(versions.get(version).playbook, summarizer, config.context_budget, config.compress)
 
     agent = config.model_for("agent")
-    keys = key_values([*key_names(agent), *key_names(summarizer.settings)])
+    keys = key_values([*key_names(agent), *key_names(settings)])
     return Proxy(agent, versions.current_name, compressor_for, provider_keys=keys, **options)

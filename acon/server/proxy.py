@@ -13,7 +13,6 @@ from aiohttp import web
 from acon.compress.compressor import Compressor
 from acon.compress.result import Result
 from acon.errors import AconError
-from acon.models.reply import ModelSetupError
 from acon.models.settings import ModelSettings
 from acon.server.app import ApiError, ModelCall, Server, in_thread
 from acon.server.recording import Recording
@@ -120,10 +119,7 @@ class Proxy(Server):
 
     def _compress(self, compressor: Compressor, call: ModelCall) -> Result:
         system = call.body.get(field) if (field := call.protocol.system_field) else None
-        try:
-            result = compressor.compress(call.history, call.body.get("tools"), system=system)
-        except ModelSetupError as error:
-            raise ApiError(error.status, str(error)) from None
+        result = compressor.compress(call.history, call.body.get("tools"), system=system)
         if not result.ok:
             self._tell(f"A request went on as `{result.status}`: {result.reason}")
         return result
