@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from acon.compress.context import GAP
 from acon.rollout.runner import Fork
 from tests import rollout_world as world
 from tests.rollout_setup import FUNCTION, TASK, compressor_on, runner_for, world_on
@@ -33,7 +34,7 @@ def test_a_fork_calls_the_model_only_from_its_boundary_on(server, agent):
             assert len(server.requests) == sum(message["role"] == "assistant" for message in history[at:])
             expected = [m["content"] for m in history[applied[-1].kept_from if applied else 2 : at]]
             first = [message.get("content") for message in server.requests[0]["messages"][2:]]
-            assert first == [compaction.summary for compaction in applied[-1:]] + expected
+            assert first == ([GAP, applied[-1].summary] if applied else []) + expected
             assert len(server.requests[-1]["messages"]) == 2 + len(first) + len(history) - 1 - at
             rewards[boundary, with_summary] = run.trajectory.reward
     assert [side for side, reward in rewards.items() if reward] == [(0, False)]

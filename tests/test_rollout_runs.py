@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acon.compress.context import GAP
 from acon.errors import AconError
 from acon.models.journal import Journal
 from acon.models.meter import LimitReachedError, Limits, Meter
@@ -52,7 +53,11 @@ def test_a_compressed_run_keeps_its_whole_history_and_says_what_the_model_saw(se
     for compaction in run.trajectory.compactions:
         seen = asked[compaction.at // 2 - 1]
         tail = run.trajectory.messages[compaction.kept_from : compaction.at]
-        assert [m.get("content") for m in seen[2:]] == [compaction.summary, *(m["content"] for m in tail)]
+        assert [m.get("content") for m in seen[2:]] == [
+            GAP,
+            compaction.summary,
+            *(m["content"] for m in tail),
+        ]
     assert run.stats.peak_tokens < BUDGET < full.stats.peak_tokens
 
 
