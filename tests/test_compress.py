@@ -58,10 +58,15 @@ def history_of(shape, plan):
 
 
 @settings(max_examples=100)
-@given(st.sampled_from(SHAPES), st.sampled_from(STRATEGIES), turns, st.integers(100, 3000))
-def test_any_history_gives_a_valid_context_or_a_reason(tmp_path_factory, shape, strategy, plan, budget):
+@given(st.sampled_from(SHAPES), st.sampled_from(STRATEGIES), turns, st.integers(100, 3000), st.booleans())
+def test_any_history_gives_a_valid_context_or_a_reason(
+    tmp_path_factory, shape, strategy, plan, budget, is_down
+):
     archive = tmp_path_factory.getbasetemp() / "archive"
-    resent, appended = (compressor(budget=budget, strategy=strategy, archive=archive) for _ in range(2))
+    resent, appended = (
+        compressor(Writer(OSError()) if is_down else None, budget, strategy=strategy, archive=archive)
+        for _ in range(2)
+    )
     context, seen = [], 0
     for history in history_of(shape, plan):
         before = copy.deepcopy(history)
@@ -70,10 +75,10 @@ def test_any_history_gives_a_valid_context_or_a_reason(tmp_path_factory, shape, 
         assert is_valid(result.messages)
         assert result.messages[: len(opening(shape))] == opening(shape)
         assert result.tokens_after == count_request(result.messages)
-        assert (
-            result.tokens_after <= budget if result.ok else result.status == "over_budget" and result.reason
-        )
-        assert result.ok or budget < 500 or count_request(history[-1:]) > budget / 2
+        fits = result.tokens_after <= budget
+        assert fits == (result.status != "over_budget") and (result.ok or result.reason)
+        assert result.ok == fits or (is_down and result.status == "failed")
+        assert fits or budget < 500 or count_request(history[-1:]) > budget / 2
         if not result.compacted:
             assert result.messages[: len(context)] == context
         context, seen = appended.compress([*context, *history[seen:]]).messages, len(history)

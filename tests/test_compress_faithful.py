@@ -282,7 +282,7 @@ KEY, PASSWORD = "ghp_" + "aB3dE6gH9" * 4, "hunter2-Zq81"
 def test_no_summarizer_and_no_note_sees_a_secret(strategy):
     history = [
         *opening(task=f"Log in. DB_PASSWORD={PASSWORD}"),
-        *call("env", {"GITHUB_TOKEN": KEY, "id": "run_7731"}),
+        *call("env", {"GITHUB_TOKEN": KEY, "id": "run_7731"}, password=PASSWORD),
         *call("login", f"Accepted {PASSWORD}. {prose(1200)} {KEY}", key=KEY),
     ]
     shared = compressor(writer := Writer(), 3000, strategy=strategy)

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from acon.compress.compaction import Compactor, State
+from acon.compress.compaction import Compactor
 from acon.compress.context import ContextMessage, read_context, total_tokens
 from acon.compress.cut import Layout, NoRoomError, head_of
 from acon.compress.settings import CompressSettings
+from acon.compress.state import State
 from acon.playbook.entries import Playbook
 from acon.trajectory.messages import Message, ToolSchema
 from acon.trajectory.tokens import count_request

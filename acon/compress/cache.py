@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from acon.compress.compaction import State
 from acon.compress.context import Edit
+from acon.compress.state import State
 from acon.trajectory.messages import SYSTEM_ROLES, Message, kind_of
 from acon.trajectory.shapes import blocks
 

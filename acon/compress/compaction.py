@@ -1,4 +1,4 @@
-"""One compaction: the steps of a strategy, applied to a context that has passed its budget."""
+"""One compaction: the strategies, applied to a context that has passed its budget."""
 
 import re
 from collections.abc import Sequence
@@ -7,32 +7,26 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from acon.compress.context import ContextMessage, ToolResult, total_tokens
-from acon.compress.cut import Cut, Layout, head_of, plan_cut
+from acon.compress.cut import Cut, Layout, plan_cut
 from acon.compress.items import without_citations, without_thinking
-from acon.compress.note import VALUES, Shown, fit_values, list_values, read_note, write_note
+from acon.compress.note import VALUES, Shown, fit_values, list_values, write_note
 from acon.compress.pins import (
-    MAX_VALUE_CHARACTERS,
     Value,
     by_priority,
-    key_of,
-    source_of,
-    subjects_of,
-    values_of,
 )
 from acon.compress.stale import current
+from acon.compress.state import UNSUMMARIZED, Batches, State
 from acon.compress.summarizer import Summarizer
 from acon.compress.text import clip, whole_sentences
-from acon.compress.tool_results import fit_results, is_shortened
-from acon.compress.tools.archive import POINTER, Archive
+from acon.compress.tool_results import fit_results, pinned_values
+from acon.compress.tools.archive import Archive
 from acon.compress.transcript import projected, turns
 from acon.files import digest
 from acon.models.reply import ModelError
-from acon.playbook.entries import ANY_TOOL, Content, Playbook
-from acon.playbook.guideline_file import MAX_ENTRIES
+from acon.playbook.entries import Content, Playbook
 from acon.trajectory.messages import render
 from acon.trajectory.shapes import as_chat
 from acon.trajectory.tokens import MESSAGE_TOKENS, content_of, count_text
-from acon.trajectory.values import exact_values
 
 if TYPE_CHECKING:
     from acon.compress.settings import CompressSettings
@@ -40,25 +34,6 @@ if TYPE_CHECKING:
 
 SHRINK_TARGET = 0.7
 """Shrinking old turns is enough if it leaves no more than this share of the room for history in use."""
-
-
-UNSUMMARIZED = "[Some removed turns are not summarized yet:"
-
-Batches = Sequence[Sequence[Value]]
-
-
-@dataclass(frozen=True)
-class State:
-    """What is carried from one compaction to the next."""
-
-    layout: Layout
-    summary: str = ""
-    values: Batches = ()
-    """The pinned values by the result that they came from, oldest first. Each is somewhere in the context."""
-    pinned_until: int = 0
-    """The results before this index of the context are accounted for in `values`."""
-    unsummarized: tuple[str, ...] = ()
-    """The transcript of turns that were removed while the summarizer failed."""
 
 
 class SummarySize(NamedTuple):
@@ -77,25 +52,6 @@ class Compacted:
     cut: Cut
     tail: int
     """How many messages at the end were kept."""
-
-
-def read_state(context: Sequence[ContextMessage], settings: "CompressSettings") -> State:
-    """Recover the state from a context alone, which may hold a note that another process wrote."""
-    head = head_of(context)
-    end = next((i for i in range(head, len(context)) if context[i].kind in ("reply", "result")), len(context))
-    notes = (
-        i for i in range(end) if context[i].kind == "user" and context[i].user_text.startswith(settings.label)
-    )
-    if (note := next(notes, None)) is None:
-        return State(Layout(head))
-    summary, values = read_note(context[note].user_text)
-    # The note left out the values that its summary showed, and the next summary may not show them.
-    said = [Value(text, "summary", rank=MAX_ENTRIES) for _, text in exact_values(summary)]
-    # System messages after the task were kept from removed turns.
-    head = next(
-        (at for at in range(min(head, note), 0, -1) if context[at - 1].kind == "user"), min(head, note)
-    )
-    return State(Layout(head, note, int(context[note].tokens / settings.note_share)), summary, (said, values))
 
 
 @dataclass
@@ -170,7 +126,7 @@ class Compactor:
 
     def with_values(self, text: str, result: ToolResult, tokens: int) -> str:
         """`text`, and in `tokens` more the pinned values of `result` that it lacks."""
-        found = [value._replace(source=result.call.tool) for value in self._pinned(result) if value.rank >= 0]
+        found = [v._replace(source=result.call.tool) for v in pinned_values(self.pins, result) if v.rank >= 0]
         values = fit_values([found], text, tokens - count_text(f"\n{VALUES}\n"))
         return f"{text}\n{VALUES}\n{list_values(values)}" if values else text
 
@@ -181,7 +137,7 @@ class Compactor:
     def _write_note(
         self, cut: Cut, tail: Sequence[ContextMessage], state: State, pointer: str
     ) -> tuple[str, State]:
-        """The pins' room is settled before the summary is written, so a shorter summary gains them none."""
+        """The note and the new state. The pins' room is set first, so a short summary gains them none."""
         if cut.user_messages_lost:
             lost = f"{cut.user_messages_lost} of the user's messages no longer fit verbatim"
             self.summarizer.remarks.append(lost)
@@ -198,7 +154,10 @@ class Compactor:
             reserved = next((step for step in (room // 10, most // 2) if step >= used), most)
             summary, state = self._summarize(cut, state, SummarySize(room - reserved, room - used))
             kept += summary
-            if any(not value.field and value.text in summary for value in listed):
+            if state.unsummarized:
+                listed = fit_values(state.values, kept, room - count_text(summary) - heading)
+            elif any(not value.field and value.text in summary for value in listed):
+                # Ids that the summary shows leave their room to others.
                 listed = fit_values(state.values, kept, used - heading)
         state = replace(state, values=_carried(state.values, listed, kept))
         return write_note(label, summary, listed, pointer), state
@@ -222,30 +181,10 @@ class Compactor:
     def _current_values(self, context: Sequence[ContextMessage], state: State, end: int) -> Batches:
         """The values from before index `end` that no later result, up to the latest, has replaced."""
         results = [result for message in context[state.pinned_until :] for result in message.results]
-        batches = current(
-            [*state.values, *map(self._pinned, results)], [*(None for _ in state.values), *results]
-        )
+        fresh = [pinned_values(self.pins, result) for result in results]
+        batches = current([*state.values, *fresh], [*(None for _ in state.values), *results])
         later = sum(len(message.results) for message in context[max(end, state.pinned_until) :])
         return list(filter(None, batches[: len(batches) - later]))
-
-    def _pinned(self, result: ToolResult) -> list[Value]:
-        """What the pins select from a result, and from the values that a shortened result lists."""
-        call, text = result.call, POINTER.sub("", result.text)
-        if not is_shortened(text):
-            return values_of(self.pins, ToolResult(call, text))
-        # A tool could imitate a shortened result, so the list may hold only what a pin could have selected.
-        pins = [pin for pin in self.pins if pin.tool in (ANY_TOOL, call.tool)]
-        has_paths = any(pin.paths for pin in pins)
-        source, key, about = source_of(call), key_of(call), subjects_of(call)
-        listed = [
-            value._replace(
-                source=source, call=key, about=value.about or about, field=value.field * has_paths, rank=0
-            )
-            for value in read_note(f"\n{text}")[1]
-            if (has_paths and len(value.text) <= MAX_VALUE_CHARACTERS)
-            or (pins and any(found == value.text for _, found in exact_values(value.text)))
-        ]
-        return [*values_of(self.pins, ToolResult(call, "")), *listed]
 
 
 def _with_gaps(head: Sequence[ContextMessage], added: Sequence[ContextMessage]) -> list[ContextMessage]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from acon.compress.boundaries import Boundary
 from acon.compress.cache import CachedCompaction, Failure, Prefix, PrefixCache, prefix_hashes
-from acon.compress.compaction import UNSUMMARIZED, Compactor, State, read_state
+from acon.compress.compaction import Compactor
 from acon.compress.context import ContextMessage, Edit, lasting_length, read_context
 from acon.compress.conversation import Conversation
 from acon.compress.cut import NoRoomError
@@ -18,6 +18,7 @@ from acon.compress.functions import ModelFunction, function_model
 from acon.compress.items import as_dict, is_reply
 from acon.compress.result import Result
 from acon.compress.settings import CompressSettings
+from acon.compress.state import UNSUMMARIZED, State, read_state
 from acon.compress.summarizer import Summarizer
 from acon.compress.tools.archive import TOOLS, Archive
 from acon.errors import AconError
@@ -242,11 +243,10 @@ class Compressor:
             return over if must_compact else result, cached
         failure = None
         if done.state.unsummarized:
-            # A summarizer that hangs may take up no more than a fifth of the agent's time.
+            # A summarizer that hangs is left alone for longer, so that it does not hold up every request.
             retry_at = time.monotonic() + PAUSE_SECONDS + 4 * (time.monotonic() - started)
-            failure = Failure(
-                summarizer.failure, 1 + (cached.failure.times if cached.failure else 0), length, retry_at
-            )
+            times = cached.failure.times + 1 if cached.failure else 1
+            failure = Failure(summarizer.failure, times, length, retry_at)
         if failure and not must_compact:
             cached = replace(cached, length=length, edits=conversation.edits(cached), failure=failure)
             return conversation.result(cached, summarizer), cached
@@ -255,9 +255,8 @@ class Compressor:
         result = conversation.result(cached, summarizer, is_new=True)
         if result.tokens_after > budget:
             result = replace(result, status="over_budget", ok=False, reason="what must stay is too long")
-        return replace(
-            result, compacted=True, unsourced=_unsourced(done.state.summary, state, context)
-        ), cached
+        unsourced = _unsourced(done.state.summary, state, context)
+        return replace(result, compacted=True, unsourced=unsourced), cached
 
     def _on_arrival(
         self, conversation: Conversation, cached: CachedCompaction, compactor: Compactor

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from acon.trajectory.messages import parse_json
 from acon.trajectory.values import MAX_DEPTH, exact_values, scalar_text
@@ -12,7 +12,7 @@ from acon.trajectory.values import MAX_DEPTH, exact_values, scalar_text
 Place = tuple[str | int, ...]
 ANY = "*"
 """In a leaf's place, stands for a list's index or for a key that is an id."""
-_ID_KEY = re.compile(r"\S*\d{3}\S*")
+_ID_KEY = re.compile(r"\d{3}")
 
 
 class Leaf(NamedTuple):
@@ -43,22 +43,31 @@ def is_id(text: str) -> bool:
     return len(text) <= 130 and next(exact_values(text), None) == ("id", text)
 
 
-def leaves(data: Any, under: Place = (), above: Leaf = Leaf("")) -> Iterator[Leaf]:  # noqa: B008
+def leaves(data: Any, under: Place = ()) -> list[Leaf]:
     """The leaves of parsed JSON in order, or only those `under` a place. Other text is one leaf."""
-    if not data or not isinstance(data, dict | list) or len(above.place) > MAX_DEPTH:
-        text = "" if data is None or isinstance(data, dict | list) else scalar_text(data).strip()
-        yield above._replace(text=text, is_number=isinstance(data, int | float))
-        return
-    for step in under[:1] or (data if isinstance(data, dict) else range(len(data))):
-        inner, leaf = cast(Any, data)[step], above._replace(place=(*above.place, ANY))
-        if isinstance(data, list):
-            if isinstance(inner, dict):
-                leaf = leaf._replace(record=_own_id(inner) or (str(int(step) + 1) if len(data) > 1 else ""))
-        elif _ID_KEY.fullmatch(key := str(step)) and is_id(key):
-            leaf = leaf._replace(keys=(*above.keys, key), record=key)
+    found = []
+
+    def walk(part: Any, place: Place, keys: tuple[str, ...], record: str) -> None:
+        only = under[len(place) : len(place) + 1]
+        if not isinstance(part, dict | list):
+            text = "" if part is None else scalar_text(part).strip()
+            found.append(Leaf(text, place, isinstance(part, int | float), keys, record))
+        elif not part or len(place) > MAX_DEPTH:
+            found.append(Leaf("", place, False, keys, record))
+        elif isinstance(part, list):
+            for index in map(int, only or range(len(part))):
+                number = str(index + 1) if len(part) > 1 else ""
+                name = _own_id(part[index]) or number if isinstance(part[index], dict) else record
+                walk(part[index], (*place, ANY), keys, name)
         else:
-            leaf = above._replace(place=(*above.place, key))
-        yield from leaves(inner, under[1:], leaf)
+            for key in only or part:
+                if _ID_KEY.search(name := str(key)) and is_id(name):
+                    walk(part[key], (*place, ANY), (*keys, name), name)
+                else:
+                    walk(part[key], (*place, name), keys, record)
+
+    walk(data, (), (), "")
+    return found
 
 
 def _own_id(record: dict[str, Any]) -> str:

@@ -12,6 +12,7 @@ from acon.compress.text import without_blobs
 from acon.files import digest
 from acon.playbook.entries import ANY_TOOL, Content
 from acon.trajectory.messages import Call, parse_json
+from acon.trajectory.redact import redact
 from acon.trajectory.values import exact_values
 
 MAX_VALUE_CHARACTERS = 500
@@ -25,6 +26,7 @@ STANDING_FIELDS = ("answer", "todo")
 CHANGED = "files changed"
 OMITTED_ARGUMENTS = "..."
 _SIZE = re.compile(r"\b\d{1,20} ?(?:bytes|lines|tokens|[kKMG]i?B|ms)\b")
+_NUMBERED_FIELD = re.compile(r"(?!line)\w*(?:number|code)", re.IGNORECASE)
 _ID_FIELD = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]Ids?$")
 
 
@@ -60,12 +62,13 @@ def values_of(pins: Sequence[Content], result: ToolResult) -> list[Value]:
     if not applying:
         return values
     data = parse_json(result.text.strip())
+    fields = leaves(data) if any(pin.values for pin in applying.values()) else []
     base = Value("", source_of(call), call=key_of(call), about=subjects_of(call))
     for rank, pin in applying.items():
         if pin.values == "changed_file":
             values += [Value(path, CHANGED, rank=rank) for path in changed_files(call)]
         elif pin.values:
-            found = _without_secrets(list(_of_kind(pin.values, call, data)), result)
+            found = _without_secrets(list(_of_kind(pin.values, call, fields)), result)
             values += [base._replace(text=text, rank=rank, place=place) for place, text in found]
         for path in pin.paths:
             values += _at_path(path, pin, call, data, base._replace(rank=rank))
@@ -73,11 +76,14 @@ def values_of(pins: Sequence[Content], result: ToolResult) -> list[Value]:
 
 
 def source_of(call: Call) -> str:
-    """A call as a note shows it: the tool, and as many of its arguments as are short."""
-    given = list(call.arguments.values()) if isinstance(call.arguments, dict) else [call.arguments]
+    """A call as a note shows it: the tool, and those of its arguments that are short and no secret."""
+    given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
     shown: list[str] = []
-    for part in (str(part) for part in given if isinstance(part, str | int | float)):
-        if part.isprintable() and part and len(", ".join([*shown, part])) <= MAX_SUBJECT_CHARACTERS:
+    for name, part in (
+        (name, str(part)) for name, part in given.items() if isinstance(part, str | int | float)
+    ):
+        is_short = part and part.isprintable() and len(", ".join([*shown, part])) <= MAX_SUBJECT_CHARACTERS
+        if is_short and redact(named := f'{name}: "{part}"') == named:
             shown.append(part)
     subject = ", ".join(shown if len(shown) == len(given) else [*shown, OMITTED_ARGUMENTS])
     return f"{call.tool}({subject})" if subject else call.tool
@@ -128,14 +134,12 @@ def _at_path(path: str, pin: Content, call: Call, data: Any, base: Value) -> Ite
         yield value._replace(call=keys.get(str(leaf.place[0]), ""), about=frozenset()) if keys else value
 
 
-def _of_kind(kind: str, call: Call, data: Any) -> Iterator[tuple[Place, str]]:
+def _of_kind(kind: str, call: Call, in_result: list[Leaf]) -> Iterator[tuple[Place, str]]:
     """Each value of a kind, with its place in the result if it has one."""
-    fields = [*(leaf._replace(place=()) for leaf in leaves(call.arguments)), *leaves(data)]
     if kind == "lone_value":
-        found = {value: 0 for leaf in leaves(data) if not leaf.is_number for _, value in _in_text(leaf.text)}
-        places = {leaf.text: leaf.place for leaf in fields}
-        yield from ((places.get(value, ()), value) for value in found if len(found) <= FEW_VALUES)
+        yield from _lone_values(in_result)
         return
+    fields = [*(leaf._replace(place=()) for leaf in leaves(call.arguments)), *in_result]
     # A code of letters alone is known by the ids that share its list.
     id_lists = {leaf.place for leaf in fields if leaf.place[-1:] == (ANY,) and _is_id_field(leaf)}
     for leaf in fields:
@@ -150,11 +154,20 @@ def _of_kind(kind: str, call: Call, data: Any) -> Iterator[tuple[Place, str]]:
                 yield from ((leaf.place if value == leaf.text else (), value) for value in found_here)
 
 
+def _lone_values(fields: list[Leaf]) -> list[tuple[Place, str]]:
+    found: dict[str, Place] = {}
+    for leaf in (leaf for leaf in fields if not leaf.is_number):
+        found.update((value, leaf.place if value == leaf.text else ()) for _, value in _in_text(leaf.text))
+        if len(found) > FEW_VALUES:
+            return []
+    return [(place, value) for value, place in found.items()]
+
+
 def _is_id_field(leaf: Leaf) -> bool:
     if _ID_FIELD.search(leaf.name):
         return 3 <= len(leaf.text) <= 80 and " " not in leaf.text and leaf.text not in ("true", "false")
     # A number that nothing calls an id is a size, a count or a line.
-    return not leaf.is_number and is_id(leaf.text)
+    return is_id(leaf.text) and (not leaf.is_number or bool(_NUMBERED_FIELD.fullmatch(leaf.name)))
 
 
 def _in_text(text: str) -> list[tuple[str, str]]:
@@ -168,8 +181,6 @@ def _without_secrets(found: list[tuple[Place, str]], result: ToolResult) -> list
     """A credential looks like an id, and away from its name nothing could tell it for one again."""
     if not found:
         return found
-    from acon.trajectory.redact import redact
-
     text = f"{json.dumps(result.call.arguments, ensure_ascii=False)}\n{result.text}"
     safe = redact(text)
     return [

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from acon.compress.boundaries import Boundary
-from acon.compress.compaction import UNSUMMARIZED
 from acon.compress.compressor import Compressor
 from acon.compress.functions import function_model
 from acon.compress.note import read_note
+from acon.compress.state import UNSUMMARIZED
 from acon.evidence.split import sides_of
 from acon.files import FORMAT
 from acon.models.settings import ModelSettings

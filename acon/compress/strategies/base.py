@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from acon.compress.compaction import Compactor, State, SummarySize
+from acon.compress.compaction import Compactor, SummarySize
 from acon.compress.context import ContextMessage
 from acon.compress.cut import Cut
+from acon.compress.state import State
 
 
 class Strategy:

@@ -1,7 +1,8 @@
 """The `summary` strategy."""
 
-from acon.compress.compaction import Compactor, State, SummarySize
+from acon.compress.compaction import Compactor, SummarySize
 from acon.compress.cut import Cut
+from acon.compress.state import State
 from acon.compress.strategies.base import Strategy
 from acon.compress.summarizer import SummaryPrompt
 from acon.compress.text import clip
