@@ -19,13 +19,15 @@ MAX_VALUE_CHARACTERS = 500
 MAX_SUBJECT_CHARACTERS = 48
 FEW_VALUES = 3
 """A text with no more values than this names each for a reason. One with more is a file or a listing."""
+SHORT_RESULT_CHARACTERS = 300
 LISTING = 20
 """A text with more paths than this is a directory listing or a search."""
 STANDING_FIELDS = ("answer", "todo")
 """The user's answers and the latest to-do list are carried under any playbook, ahead of its pins."""
 CHANGED = "files changed"
 OMITTED_ARGUMENTS = "..."
-_SIZE = re.compile(r"\b\d{1,20} ?(?:bytes|lines|tokens|[kKMG]i?B|ms)\b")
+# Sizes, and the id that Codex puts on every output.
+_NOT_A_VALUE = re.compile(r"\b\d{1,20} ?(?:bytes|lines|tokens|[kKMG]i?B|ms)\b|\AChunk ID: \w+")
 _NUMBERED_FIELD = re.compile(r"(?!line)\w*(?:number|code)", re.IGNORECASE)
 _ID_FIELD = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]Ids?$")
 
@@ -79,9 +81,13 @@ def source_of(call: Call) -> str:
     """A call as a note shows it: the tool, and those of its arguments that are short and no secret."""
     given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
     shown: list[str] = []
-    for name, part in (
-        (name, str(part)) for name, part in given.items() if isinstance(part, str | int | float)
-    ):
+    for name, part in given.items():
+        # A number means little without the argument before it, as an offset without its file.
+        if not isinstance(part, str) and (
+            not isinstance(part, int | float) or list(given)[len(shown)] != name
+        ):
+            continue
+        part = str(part)
         is_short = part and part.isprintable() and len(", ".join([*shown, part])) <= MAX_SUBJECT_CHARACTERS
         if is_short and redact(named := f'{name}: "{part}"') == named:
             shown.append(part)
@@ -160,7 +166,9 @@ def _lone_values(fields: list[Leaf]) -> list[tuple[Place, str]]:
         found.update((value, leaf.place if value == leaf.text else ()) for _, value in _in_text(leaf.text))
         if len(found) > FEW_VALUES:
             return []
-    return [(place, value) for value, place in found.items()]
+    # A long text holds words such as `utf-8` by chance.
+    is_short = sum(len(leaf.text) for leaf in fields) <= SHORT_RESULT_CHARACTERS
+    return [(place, value) for value, place in found.items() if is_short or re.search(r"\d{3}|/", value)]
 
 
 def _is_id_field(leaf: Leaf) -> bool:
@@ -172,7 +180,9 @@ def _is_id_field(leaf: Leaf) -> bool:
 
 def _in_text(text: str) -> list[tuple[str, str]]:
     """The ids, paths and URLs of free text. A bare number that is short, or one of many, is no id."""
-    found: list[tuple[str, str]] = list(dict.fromkeys(exact_values(_SIZE.sub("", without_blobs(text)))))
+    found: list[tuple[str, str]] = list(
+        dict.fromkeys(exact_values(_NOT_A_VALUE.sub("", without_blobs(text))))
+    )
     is_few = len(found) <= FEW_VALUES
     return [(kind, value) for kind, value in found if not value.isdigit() or (is_few and len(value) > 4)]
 
