@@ -1,17 +1,20 @@
 """Tune the guideline that an agent's summarizer follows."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from acon.api import Workspace
     from acon.compress.compressor import Compressor
+    from acon.errors import AconError
 
-__all__ = ["Compressor"]
+__all__ = ["AconError", "Compressor", "Workspace"]
+
+_MODULES = {"AconError": "acon.errors", "Compressor": "acon.compress.compressor", "Workspace": "acon.api"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that commands which compress nothing start at once."""
-    if name != "Compressor":
+    """Import a public name on first use, so that commands which do not need it start at once."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'acon' has no attribute {name!r}")
-    from acon.compress.compressor import Compressor
-
-    return Compressor
+    return getattr(import_module(_MODULES[name]), name)

@@ -122,7 +122,7 @@ def read_record(kind: type[R], path: Path) -> R:
 
 def stored(record: BaseModel) -> dict[str, Any]:
     """A record as it goes to disk: its format first, and no defaults to clutter a diff."""
-    return {"format": FORMAT, **record.model_dump(mode="json", exclude_defaults=True)}
+    return {"format": FORMAT, **record.model_dump(mode="json", exclude_defaults=True, exclude={"format"})}
 
 
 def write_record(path: Path, record: BaseModel) -> None:

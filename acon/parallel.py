@@ -1,8 +1,7 @@
 """Running independent pieces of work side by side, and telling the user how far they are."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,9 +9,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-AHEAD = 250
-"""So many items are started ahead of the one that a stream waits for, that a slow one holds up no other."""
 
 Watcher = Callable[[str, int, int], None]
 """Told the label of a batch, how many of its items are done, and how many there are."""
@@ -52,18 +48,6 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], workers: int, label
             future.result()
             tell(label, done, len(items))
         return [future.result() for future in futures]
-
-
-def parallel_stream(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """For more items than fit in memory. Each is taken a fixed number of results ahead, in order."""
-    started: deque[Future[R]] = deque()
-    with _pool(workers) as pool:
-        for item in items:
-            started.append(pool.submit(work, item))
-            if len(started) == max(AHEAD, 2 * workers):
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
 
 
 def tell(label: str, done: int, total: int) -> None:

@@ -6,29 +6,22 @@ This is a simulation: see confirmation_world.py. The recording, forking and comp
 """
 
 import argparse
-import tempfile
 from collections import Counter, defaultdict
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
-from acon.compress.settings import CompressSettings
-from acon.evidence.from_agent import collect_live
-from acon.evidence.halving import Halving, halving_pairs
-from acon.evidence.levels import Compressors
-from acon.evidence.live import Live, contrast_runs
-from acon.evidence.split import is_heldout
-from acon.models.journal import Journal
-from acon.models.model import Model
-from acon.models.reply import Reply
-from acon.models.settings import ModelSettings
+from acon.evidence.evaluator import Baseline
+from acon.evidence.find_pairs import PairSearch
+from acon.evidence.live import Live
+from acon.evidence.live_pairs import pair_from_live_runs
+from acon.evidence.split import Split, is_heldout
+from acon.optimize.baselines.halving import Halving, halving_pairs
 from acon.playbook.entries import Playbook
 from acon.report.terminal import print_table, say
-from acon.rollout.runner import Runner
-from acon.rollout.settings import RolloutSettings
-from acon.workspace.folder import Folder
+from acon.workspace.session import AgentTasks
 from benchmarks import confirmation_world as simulated
+from benchmarks.simulation import simulated_workspace
 
-PLAYBOOK = Playbook(entries=())
 THRESHOLDS = (0.2, 0.3, 0.4, 0.5)
 """PAIR's own is 0.5 of success, or 5 steps. Both are scaled together."""
 OURS = "collect --exhaustive"
@@ -37,21 +30,15 @@ OURS = "collect --exhaustive"
 class Counted(Live):
     """Runs each thing once for all procedures, and charges each procedure for the calls that it asks for."""
 
-    def __init__(self, world, count):
-        model = Model(
-            ModelSettings(model="simulated"),
-            journal=Journal(":memory:"),
-            backend=lambda request: Reply(world.respond(request)),
-        )
-        tasks = [task for task in simulated.tasks(3 * count) if not is_heldout(task["id"])][:count]
-        compressors = Compressors(model, simulated.BUDGET, CompressSettings())
-        super().__init__(Runner(simulated.agent, model, RolloutSettings(), 1), tasks, compressors, ())
+    def __init__(self, session, world):
+        super().__init__(session)
+        self.policy = session.folder.policy(session.folder.versions.get().playbook)
         self.world, self.known, self.charged = world, {}, {}
 
-    def run(self, playbook, task, sample):
-        key = task, playbook is None, sample
+    def run(self, policy, task, sample):
+        key = task, policy is Baseline.FULL_CONTEXT, sample
         if key not in self.known:
-            self.known[key] = super().run(playbook, task, sample)
+            self.known[key] = super().run(policy, task, sample)
         self.charged[key] = self.known[key].stats.steps
         return self.known[key]
 
@@ -66,9 +53,8 @@ class Counted(Live):
     def score(self, pairs):
         """For the procedure just run. A pair is real if it shows the very summary that was planted."""
         calls, self.charged = sum(self.charged.values()), {}
-        planted = {
-            name: plant for name, task in self.by_id.items() if (plant := self.world.plant(task["number"]))
-        }
+        tasks = self.session.agent.tasks
+        planted = {task["id"]: plant for task in tasks if (plant := self.world.plant(task["number"]))}
         real = {
             pair.task
             for pair in pairs
@@ -77,22 +63,37 @@ class Counted(Live):
         return Counter(pairs=len(pairs), real=len(real), planted=len(planted), calls=calls)
 
 
+@contextmanager
+def counted(world, count):
+    tasks = [task for task in simulated.tasks(3 * count) if not is_heldout(task["id"])][:count]
+    with simulated_workspace(world.respond, context_budget=simulated.BUDGET) as workspace:
+        # With no pins, what a summary drops is really lost.
+        policy = workspace.folder.policy(Playbook())
+        workspace.versions.promote(workspace.versions.add(policy, "edit"))
+        with workspace.session({"max_tokens": 10**12}, agent=AgentTasks(simulated.agent, tasks)) as session:
+            yield Counted(session, world)
+
+
 def pass_fail(live):
-    runs = ((live.run(None, task, "0"), live.run(PLAYBOOK, task, "0")) for task in live.tasks)
-    return [contrast_runs(a, b, "") for a, b in runs if a.trajectory.succeeded and b.trajectory.failed]
+    runs = (
+        (live.run(Baseline.FULL_CONTEXT, task, "0"), live.run(live.policy, task, "0"))
+        for task in live.samples
+    )
+    return [pair_from_live_runs(a, b, "") for a, b in runs if a.trajectory.succeeded and b.trajectory.failed]
 
 
 def procedures(live, repeats_tried):
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Folder.create(Path(folder), {"model": "simulated", "concurrency": 1}, PLAYBOOK)
-        yield OURS, collect_live(live, workspace, exhaustive=True).pairs
-        yield "collect", collect_live(live, workspace).pairs
+    for name, exhaustive in ((OURS, True), ("collect", False)):
+        yield (
+            name,
+            PairSearch.plan(live, live.samples, Split(), exhaustive).run(Split(), exhaustive, set()).pairs,
+        )
     yield "pass/fail pairing", pass_fail(live)
     for repeats in repeats_tried:
         for threshold in THRESHOLDS:
             settings = Halving(repeats, threshold, 10 * threshold)
             name = f"PAIR, repeats {repeats}, threshold {threshold}"
-            yield name, halving_pairs(live, live.tasks, PLAYBOOK, 1, settings)
+            yield name, halving_pairs(live, list(live.samples), live.policy, settings)
 
 
 def main():
@@ -104,9 +105,9 @@ def main():
     options = parser.parse_args()
     totals = defaultdict(Counter)
     for seed in options.seeds:
-        live = Counted(simulated.World(seed, options.midway), options.tasks)
-        for name, pairs in procedures(live, options.repeats):
-            totals[name].update(live.score(pairs))
+        with counted(simulated.World(seed, options.midway), options.tasks) as live:
+            for name, pairs in procedures(live, options.repeats):
+                totals[name].update(live.score(pairs))
     say(f"Simulation: {options.tasks * len(options.seeds)} tasks, {totals[OURS]['planted']} planted faults.")
     print_table(
         ("procedure", "pairs", "real", "planted found", "agent calls"),

@@ -2,9 +2,9 @@
 
 python -m benchmarks.gate [--seeds 200] [--json]
 
-This is a simulation. A scripted model serves the product's own loop, `collect` and then `optimize`, on 40
-tasks and with 600 rollouts in all. A run succeeds by chance alone: 0.6 of the time under the first guideline,
-0.8 with full context, and 0.6 plus the effect under any edited guideline.
+These are simulations. In the first, a scripted model serves `collect` and then `optimize`, on 40 live tasks
+and with 600 rollouts in all. A run succeeds by chance alone: 0.6 of the time under the first guideline, 0.8
+with full context, and 0.6 plus the effect under any edited guideline. The others are in gate_logs.py.
 """
 
 import argparse
@@ -15,16 +15,21 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import fmean
 from typing import NamedTuple
 
-from acon.models.reply import Reply, Request
-from acon.rollout.agents import Chat, Task
 from acon.trajectory.messages import render, text_of
-from benchmarks.peers.bench import Problem, open_bench
-from benchmarks.peers.world import made_up_word
+from benchmarks import gate_logs
+from benchmarks.simulation import made_up_lesson, made_up_word, simulated_workspace
 
 TASKS = 40
 ROLLOUTS = 600
 SUCCESS, FULL_SUCCESS = 0.6, 0.8
 EFFECTS = {"false_accept": 0.0, "harmful_accept": -0.1, "power": 0.2}
+ON_LOGS = {
+    "weekly_power": (gate_logs.weekly, 0.2),
+    "weekly_false_accept": (gate_logs.weekly, 0.0),
+    "ten_logs_power": (gate_logs.ten_logs, 0.2),
+    "ten_logs_false_accept": (gate_logs.ten_logs, 0.0),
+    "settled_as_advised": (gate_logs.advice, 0.2),
+}
 CONTEXT_BUDGET = 200
 SYSTEM, MARK = "Answer.", "Mention"
 
@@ -35,53 +40,42 @@ class Ended(NamedTuple):
     rollouts: int
 
 
-class Coin:
-    def __init__(self, seed: str, effect: float) -> None:
-        self._rng, self._effect = random.Random(seed), effect
+def coin(seed, effect):
+    rng = random.Random(f"{seed} {effect}")
 
-    def __call__(self, request: Request) -> Reply:
+    def respond(request):
         text = "\n".join(map(render, request["messages"]))
         if text.startswith(SYSTEM):
-            chance = (
-                SUCCESS + self._effect if "Edited" in text else SUCCESS if "First" in text else FULL_SUCCESS
-            )
-            answer = "right" if self._rng.random() < chance else "wrong"
-        elif text.startswith("<transcript>"):
+            chance = SUCCESS + effect if "Edited" in text else SUCCESS if "First" in text else FULL_SUCCESS
+            return "right" if rng.random() < chance else "wrong"
+        if text.startswith("<transcript>"):
             # Were two summaries alike, the journal would give both sides one outcome, and hide the noise.
-            answer = f"{'Edited' if MARK in text else 'First'} notes {self._words(3)}."
-        else:
-            lesson = f"{MARK} {self._words(6)}."
-            edit = {"feedback": [1], "op": "add", "text": lesson}
-            answer = json.dumps({"lost": "Something.", "lesson": lesson, "accept": [], "edits": [edit]})
-        return Reply({"role": "assistant", "content": answer})
+            words = " ".join(made_up_word(rng) for _ in range(3))
+            return f"{'Edited' if MARK in text else 'First'} notes {words}."
+        return json.dumps(made_up_lesson(rng, MARK))
 
-    def _words(self, count: int) -> str:
-        return " ".join(made_up_word(self._rng) for _ in range(count))
+    return respond
 
 
-def trial(seed: int, effect: float) -> Ended:
+def trial(seed, effect):
     rollouts = 0
 
-    def agent(task: Task, chat: Chat) -> float:
+    def agent(task, chat):
         nonlocal rollouts
         rollouts += 1
         turns = [("system", SYSTEM), ("user", task["id"]), ("assistant", "Hm. " * 180), ("user", "Well?")]
         return float(text_of(chat([{"role": role, "content": text} for role, text in turns])) == "right")
 
-    tasks = [{"id": f"coin-{seed}-{number}"} for number in range(TASKS)]
-    settings = {"model": "simulated", "context_budget": CONTEXT_BUDGET}
-    with open_bench(
-        Problem(settings, agent, tasks, backend=lambda: Coin(f"{seed} {effect}", effect))
-    ) as bench:
-        bench.collect()
-        config = bench.workspace.config
+    with simulated_workspace(coin(seed, effect), context_budget=CONTEXT_BUDGET) as workspace:
+        workspace.collect(tasks=[{"id": f"coin-{seed}-{number}"} for number in range(TASKS)], agent=agent)
+        config = workspace.folder.config
         left = config.optimize.model_copy(update={"runs": ROLLOUTS - rollouts})
-        bench.workspace.config = config.model_copy(update={"optimize": left})
-        decision = bench.optimizer().run("delta").decision
-        return Ended(bench.workspace.versions.current_name() != "v1", decision.heldout is not None, rollouts)
+        workspace.folder.config = config.model_copy(update={"optimize": left})
+        result = workspace.optimize()
+        return Ended(result.current != "v1", bool(result.heldout.tasks), rollouts)
 
 
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -92,8 +86,14 @@ def main() -> None:
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     with ProcessPoolExecutor(os.cpu_count()) as pool:
         ends = {name: list(pool.map(trial, seeds, [effect] * len(seeds))) for name, effect in EFFECTS.items()}
+        logs = {
+            name: list(pool.map(run, seeds, [gain] * len(seeds))) for name, (run, gain) in ON_LOGS.items()
+        }
+    decided = {name: [end for end in found if end is not None] for name, found in logs.items()}
     figures = {
         **{name: fmean(end.accepted for end in found) for name, found in ends.items()},
+        **{name: fmean(found) if found else None for name, found in decided.items()},
+        "advised": len(decided["settled_as_advised"]),
         "seeds": len(seeds),
         "reached_gate": {name: fmean(end.tested for end in found) for name, found in ends.items()},
         "mean_rollouts": {name: round(fmean(end.rollouts for end in found)) for name, found in ends.items()},

@@ -92,7 +92,7 @@ def main(requests=20_000):
         server.requests = deque(maxlen=0)
         settings = {"model": "openai/m", "api_base": server.url, "context_budget": BUDGET}
         workspace = Folder.create(Path(folder), settings, read_guideline(STARTER))
-        workspace.versions.add(read_guideline(STARTER.with_name("plain.md")), "edit")
+        workspace.versions.add(workspace.policy(read_guideline(STARTER.with_name("plain.md"))), "edit")
         command = [
             sys.executable,
             str(Path(__file__).parents[1] / "cli.py"),

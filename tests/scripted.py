@@ -65,8 +65,14 @@ def agent(task, chat):
     return float(shelf in render(reply))
 
 
+def heldout_tasks(acon):
+    return {pair["task"] for pair in acon("pairs", "--json").json if pair["heldout"]}
+
+
 def role_of(request):
     first = request["messages"][0]["content"] or ""
+    if "<facts>" in first:
+        return "judge"
     if "`lesson`" in first:
         return "reflector"
     if "`edits`" in first:
@@ -75,7 +81,7 @@ def role_of(request):
 
 
 def respond(request, *, accept=True):
-    """The summarizer keeps the shelf only when its guideline asks for it."""
+    """The summarizer keeps the shelf only when its guideline asks for it. The judge fails its controls."""
     text = "\n".join(map(render, request["messages"]))
     shelves = re.findall("(?:{0})(?:{0})".format("|".join(WORDS)), text)
     role = role_of(request)
@@ -84,6 +90,8 @@ def respond(request, *, accept=True):
     if role == "curator":
         edit = {"feedback": [1], "op": "add", "section": "Facts", "text": LESSON}
         return json.dumps({"accept": [1, 2, 3] if accept else [], "edits": [edit]})
+    if role == "judge":
+        return "I cannot judge."
     if role == "compressor":
         return (
             f"The order is on {shelves[0]}." if "shelf word" in text and shelves else "The order was found."

@@ -38,10 +38,11 @@ def adding(text, **fields):
 
 def learn(*deltas, promote=True, **details):
     """A version of the workspace in the current folder, as `optimize` would leave it."""
-    versions = Folder.open(Path()).versions
+    folder = Folder.open(Path())
+    versions = folder.versions
     parent = versions.get()
     playbook = apply_all(parent.playbook, deltas)
-    version = versions.add(playbook, "optimize", parent=parent.name, deltas=deltas, **details)
+    version = versions.add(folder.policy(playbook), "optimize", parent=parent.name, deltas=deltas, **details)
     if promote:
         versions.promote(version)
     return version

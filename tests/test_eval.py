@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from acon.evidence.ladder import Ladder
-from acon.evidence.levels import Compressors, Outcome, Spend
-from acon.optimize.evaluation import Evaluator, Request
+from acon import Workspace
+from acon.evidence.evaluator import Evaluator, Outcome, Spend
+from acon.evidence.kinds import EVIDENCE, Evidence
 from acon.playbook.guideline_file import parse_guideline
 from acon.trajectory.records import Trajectory
 from acon.workspace.folder import Folder
-from acon.workspace.models import Models
 from tests import scripted
 from tests.scripted import LESSON, log_row, write_lines, write_logs, write_tasks
 
@@ -26,9 +25,10 @@ def workspace(acon, server):
     """v2 is current, and keeps the shelf that v1 loses."""
     server.respond = scripted.respond
     acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", scripted.BUDGET)
-    versions = Folder(Path()).versions
-    versions.promote(versions.add(parse_guideline(LESSON, "test"), "edit", parent="v1"))
-    return Folder(Path())
+    folder = Folder(Path())
+    policy = folder.policy(parse_guideline(LESSON, "test"))
+    folder.versions.promote(folder.versions.add(policy, "edit", parent="v1"))
+    return folder
 
 
 @pytest.fixture
@@ -81,6 +81,12 @@ def test_check_fails_on_a_regression_only(acon, logs):
     assert not Path("data/eval.json").exists()
 
 
+def test_check_has_its_own_status_for_too_little_data(acon, workspace):
+    acon("collect", write_logs(Path("logs.jsonl"), 5))
+    ran = acon("eval", "--check", "v1", ok=False)
+    assert (ran.code, "Too little data" in ran.out) == (4, True)
+
+
 def test_limits_are_hard_and_a_dry_run_is_free(acon, server, logs):
     before = len(server.requests)
     assert "cost unknown" in acon("eval", "--dry-run").out
@@ -94,39 +100,33 @@ def test_with_no_evidence_it_says_what_to_collect(acon, workspace):
     assert "--tasks" in acon("eval", "--evidence", "live", ok=False).err
 
 
-class Coins:
+class Coins(Evaluator):
     """Evidence whose runs succeed by chance alone."""
 
-    level = "live"
-    tasks = [f"t{n}" for n in range(40)]
+    evidence, is_noisy = "coins", True
 
-    def __init__(self, seed, chance):
-        self.seed, self.chance = seed, chance
+    def __init__(self, session):
+        super().__init__(session)
+        self.samples = {f"t{n}": ["0"] for n in range(40)}
 
-    def measure(self, playbook, task, sample):
-        chance = self.chance(LESSON in str(playbook), int(task[1:]))
-        draw = random.Random(f"{self.seed} {playbook.hash} {task} {sample}").random()
-        return None if chance is None else Outcome(draw < chance, 1, 1)
+    def evaluate(self, policy, task, sample):
+        chance = Coins.chance(LESSON in str(policy), int(task[1:]))
+        draw = random.Random(f"{Coins.seed} {policy.playbook.hash} {task} {sample}").random()
+        return Outcome(error="Down.") if chance is None else Outcome(draw < chance, requests=[1])
 
-    def estimate(self):
+    def estimate(self, task, sample):
         return Spend(1, 1)
 
 
 @pytest.fixture
 def regressions(workspace, monkeypatch):
-    monkeypatch.setattr(Evaluator, "_sizes", lambda *_: [])
-    entrants, team = {v.name: v.playbook for v in workspace.versions.all()}, Models.of(workspace)
-    compressors = Compressors(team.compressor, 1, workspace.config.compress)
-    runs = (Trajectory(id=t, task=t, messages=[], fields={"odd": n % 2}) for n, t in enumerate(Coins.tasks))
+    monkeypatch.setitem(EVIDENCE, "coins", Evidence("tests.test_eval:Coins", "heads", "nothing"))
+    runs = (Trajectory(id=f"t{n}", task=f"t{n}", messages=[], fields={"odd": n % 2}) for n in range(40))
     workspace.trajectories.put(runs)
 
     def run(seed, chance, by=()):
-        request = Request(entrants, "v1", split="all", by=by, errors_fail=True)
-        return (
-            Evaluator(workspace, team, Ladder([Coins(seed, chance)], {}, compressors), request)
-            .run()
-            .regressions
-        )
+        Coins.seed, Coins.chance = seed, chance
+        return Workspace.open().evaluate(evidence="coins", split="all", by=by, check=True).regressions
 
     return run
 

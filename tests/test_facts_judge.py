@@ -71,7 +71,7 @@ def test_a_note_is_judged_against_the_findings(server, model):
     )
     assert judge_note(Findings(), "Every refund was approved.", model).invented
     assert section(server.requests[0], "approvals") == "none"
-    assert scripted.role_of(server.requests[0]) == "compressor"
+    assert scripted.role_of(server.requests[0]) == "judge"
 
 
 def test_an_empty_note_needs_no_call(server, model):

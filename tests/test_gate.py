@@ -2,75 +2,70 @@
 
 import random
 from statistics import fmean
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from acon.evidence.levels import Outcome
-from acon.evidence.trials import Trials
-from acon.optimize.gate import FALSE_ACCEPT, SPENDING, Gate, allowance
-from acon.optimize.statistics import interval, next_level, sign_flip
+from acon.evidence.evaluator import Evaluator, Outcome
+from acon.evidence.score_cache import ScoreCache
+from acon.models.usage import Usage
+from acon.optimize.gate import Gate
+from acon.optimize.statistics import interval, passes_sign_flip, sign_flip
 from acon.playbook.entries import Entry, Playbook
+from acon.playbook.policy import Policy
+from acon.playbook.versions import Look
 
-PARENT, CANDIDATE = (Playbook(entries=(Entry(id="a", text=text),)) for text in ("Old.", "New."))
+FALSE_ACCEPT = 0.05
+PARENT, CANDIDATE = (
+    Policy(Playbook(entries=(Entry(id="a", text=t),)), "summary", 1) for t in ("Old.", "New.")
+)
 
 
-class Scores(Trials):
+class Scores(Evaluator):
     """`draw(is_candidate, task number, rng)` gives a score, or None for an error."""
 
+    evidence, is_noisy, estimate = "live", True, None
+
     def __init__(self, draw, seed=0, tasks=20, tokens=1000):
-        self.level, self.tasks = "live", []
-        super().__init__(self, 1)
-        self.heldout, self.seen = [str(n) for n in range(tasks)], {}
+        super().__init__(SimpleNamespace(config=SimpleNamespace(concurrency=1)))
+        self.heldout, self.runs = [str(n) for n in range(tasks)], 0
         self._draw, self._seed, self._tokens = draw, seed, tokens
 
-    def run(self, playbooks, draws, label):
-        pass
-
-    def outcomes(self, playbook, draws):
-        return [self._outcome(playbook is not PARENT, *draw) for draw in draws]
-
-    def _outcome(self, *key):
-        if key not in self.seen:
-            score = self._draw(key[0], int(key[1]), random.Random(f"{self._seed} {key}"))
-            tokens = self._tokens if key[0] else 1000
-            self.seen[key] = None if score is None else Outcome(float(score), tokens, 0)
-        return self.seen[key]
+    def evaluate(self, policy, task, sample):
+        self.runs, is_new = self.runs + 1, policy is CANDIDATE
+        score = self._draw(is_new, int(task), random.Random(f"{self._seed} {is_new} {task} {sample}"))
+        usage = Usage(self._tokens if is_new else 1000)
+        return Outcome(error="Down.") if score is None else Outcome(float(score), usage)
 
 
 def coin(effect):
     return lambda is_new, task, rng: rng.random() < 0.6 + effect * is_new
 
 
-def decide(scores, *, shorten=False, runs=400, margin=0.05, failed=0):
-    return Gate(scores, runs, margin, failed, failed).test(PARENT, CANDIDATE, shorten=shorten)
+def gate_on(scores, runs=400, margin=0.05, **earlier):
+    return Gate(ScoreCache(scores), scores.heldout, runs, FALSE_ACCEPT, margin, **earlier)
+
+
+def decide(scores, *, shorten=False, **options):
+    return gate_on(scores, **options).test(PARENT, CANDIDATE, shorten=shorten)
 
 
 def accepted(draw, seeds, **options):
     return fmean(decide(Scores(draw, seed), **options).verdict != "unproven" for seed in range(seeds))
 
 
-@pytest.mark.parametrize("of_the_task", [0, 0.5], ids=["reruns are independent", "tasks differ"])
-def test_looking_eight_times_keeps_the_error_rate(of_the_task):
-    rng, looks = np.random.default_rng(0), np.arange(1, 9)
-    means = rng.standard_normal((400_000, 8)).cumsum(axis=1) / looks
-    means += of_the_task * rng.standard_normal((400_000, 1))
-    correlations = [0, *np.diag(np.corrcoef(means.T), 1)]
-    for alpha in (allowance(0), allowance(1)):
-        levels = [0]
-        for share, correlation in zip(
-            np.diff(alpha * (np.arange(9) / 8) ** SPENDING), correlations, strict=True
-        ):
-            levels.append(next_level(levels[-1], share, correlation))
-        crossed = means / means.std(axis=0) > stats.norm.isf(levels[1:])
-        assert alpha * 0.8 <= crossed.any(axis=1).mean() <= alpha * 1.02
-
-
-def test_tasks_that_go_the_same_way_twice_are_not_run_a_third_time():
-    steady = Scores(lambda is_new, task, rng: is_new, tasks=5)
-    assert decide(steady).verdict == "improved"
-    assert len(steady.seen) == 2 * 2 * 5
+@pytest.mark.parametrize("seed", range(5))
+def test_looks_at_growing_results_together_keep_their_error_rate_exactly(seed):
+    """Of all the ways that the signs could have fallen, no more than the allowed share may pass."""
+    sizes, alphas, passes = np.random.default_rng(seed).random((3, 8)), (0.02, 0.04, 0.05), 0
+    for signs in (1 - 2 * (np.arange(256)[:, None] >> np.arange(8) & 1)).tolist():
+        gains = [
+            {str(n): signs[n] * row[n] for n in range(tasks)}
+            for row, tasks in zip(sizes, (5, 7, 8), strict=True)
+        ]
+        passes += passes_sign_flip([Look(gains=g, alpha=a) for g, a in zip(gains, alphas, strict=True)])
+    assert passes == int(0.05 * 256)
 
 
 def test_an_edit_with_no_effect_seldom_passes():
@@ -89,24 +84,25 @@ def test_a_large_gain_passes_and_a_clear_one_stops_early():
     assert accepted(coin(0.2), 40) >= 0.85
     clear = Scores(lambda is_new, task, rng: is_new)
     assert decide(clear).verdict == "improved"
-    assert len(clear.seen) <= 50
+    assert clear.runs == 200
 
 
-def test_all_tests_against_one_parent_share_one_error_rate_and_no_runs():
-    assert sum(map(allowance, range(10_000))) <= FALSE_ACCEPT
-    first, second = Scores(coin(0)), Scores(coin(0))
-    decide(first), decide(second, failed=1)
-    assert not first.seen.keys() & second.seen.keys()
+def test_all_tests_of_all_candidates_against_one_parent_share_one_error_rate():
+    gates = (gate_on(Scores(coin(0)), other_candidates=others) for others in range(2000))
+    assert sum(gate.alpha(tests=10**9) for gate in gates) <= FALSE_ACCEPT
 
 
 def test_a_sure_gain_still_passes_after_many_failed_tests():
-    assert decide(Scores(lambda is_new, task, rng: is_new, tasks=40), failed=15).verdict == "improved"
+    assert (
+        decide(Scores(lambda is_new, task, rng: is_new, tasks=40), other_candidates=15).verdict == "improved"
+    )
 
 
-def test_reruns_of_a_few_tasks_prove_nothing():
-    decision = decide(Scores(lambda is_new, task, rng: is_new, tasks=4))
-    assert decision.verdict == "unproven"
-    assert "more tasks" in decision.reason
+def test_reruns_of_a_few_tasks_prove_nothing_and_the_gate_knows_it_beforehand():
+    scores = Scores(lambda is_new, task, rng: is_new, tasks=4)
+    assert "at least 5 held-out tasks" in gate_on(scores).why_not()
+    assert decide(scores).verdict == "unproven"
+    assert gate_on(Scores(coin(0), tasks=5)).why_not() is None
 
 
 def test_turning_failures_into_errors_is_no_gain():
@@ -149,4 +145,4 @@ def test_leaner_needs_shorter_runs_and_enough_tasks_for_the_margin(tasks, margin
 
 def test_tasks_that_all_agree_still_leave_doubt():
     assert 0 < interval([1] * 10, 0.025).low < 1
-    assert sign_flip([1] * 5) == pytest.approx(1 / 32, abs=0.01)
+    assert sign_flip([1] * 5, 0.05) == 1 / 32

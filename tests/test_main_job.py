@@ -120,14 +120,49 @@ def test_heldout_tasks_never_reach_the_reflector_or_curator(acon, server, collec
     assert not any(is_heldout(f"t{n}") for n in named)
 
 
-def test_too_few_tasks_stay_unproven_until_more_are_collected(acon, workspace):
+def test_too_few_tasks_stay_unproven_until_more_are_collected(acon, server, workspace):
     acon("collect", write_logs(Path("logs.jsonl"), 5))
+    assert "at least 5 held-out tasks" in acon("optimize", "--dry-run").out
     said = acon("optimize").out
     assert "v2 unproven" in said
     assert "more tasks" in said
     assert current() == "v1"
-    assert "v2 again" in acon("optimize").out
+    calls = len(server.requests)
+    assert "v2 is waiting for more tasks" in acon("optimize").out
+    assert len(server.requests) == calls
     acon("collect", write_logs(Path("logs.jsonl"), 40))
+    server.requests.clear()
+    assert acon("optimize", "--json").json["verdict"] == "improved"
+    assert {role_of(request) for request in server.requests} <= {"compressor"}
+
+
+def test_a_second_optimize_goes_on_from_what_is_still_lost(acon, server, collected):
+    def respond(request):
+        is_stubborn = role_of(request) == "compressor" and re.search(r"customer \d*[05]\.", str(request))
+        return "The order was found." if is_stubborn else scripted.respond(request, accept=False)
+
+    server.respond = respond
+    assert acon("optimize", "--json").json["verdict"] == "improved"
+    server.respond = scripted.respond
+    assert "$..shelf" in acon("optimize").out
+
+
+def test_an_entry_that_does_nothing_does_not_ship_beside_one_that_helps(acon, server, collected):
+    texts = ["Mention the weather over the quay.", LESSON, "List any songs heard near the gantry."]
+    edits = [{"op": "add", "text": text, "ids": None, "pin": None} for text in texts]
+    server.respond = answering("curator", json.dumps({"accept": None, "edits": [*edits, {"op": "add"}]}))
+    result = acon("optimize", "--json").json
+    assert "a guideline has text" in result["problems"][0]
+    learned = [
+        entry for entry in acon("show", "--json").json["playbook"]["entries"] if entry["text"] in texts
+    ]
+    assert [(entry["text"], entry["helpful"] > 0) for entry in learned] == [(LESSON, True)]
+
+
+def test_an_empty_reply_is_asked_for_again_by_the_next_command(acon, server, collected):
+    server.respond = answering("reflector", "")
+    assert acon("optimize", "--json").json["verdict"] == "unproven"
+    server.respond = scripted.respond
     assert acon("optimize", "--json").json["verdict"] == "improved"
 
 
@@ -162,6 +197,7 @@ def test_a_useless_reflector_or_curator_changes_nothing(acon, server, collected,
         ("Keep the key sk-proj-Zq8Lw3Tn5Vb7Xc1Md9Kf2Hj4Gs6Ay0PeRu3Wi5Oo7Nn in every summary.", "credential"),
         ("Say the parcel moved along the belt and nothing of note took place.", "repeats text"),
         (f"Keep the shelf {scripted.script(TRAINING_TASK)[0]} in the summary.", "copies a value"),
+        (f"Keep the shelf, such as {scripted.script(TRAINING_TASK)[0].title()}.", "copies a value"),
         ("Where a value has changed, give only the latest one.", "already says"),
     ],
 )
@@ -175,7 +211,9 @@ def test_unsafe_or_repeated_entries_are_refused(acon, server, collected, text, w
 @pytest.mark.parametrize("is_refused", [True, False])
 def test_a_word_that_a_summary_garbled_is_not_copied_either(acon, server, collected, is_refused):
     rows = [json.loads(line) for line in Path("data/pairs.jsonl").read_text().splitlines()]
-    write_lines(Path("data/pairs.jsonl"), ({**row, "lost": []} for row in rows))
+    write_lines(
+        Path("data/pairs.jsonl"), ({**row, "lost": [], "used": [row["lost"][0]["value"]]} for row in rows)
+    )
     word = scripted.script(TRAINING_TASK)[0] if is_refused else "parcel"
     edit = {"feedback": [1], "op": "add", "text": f"Keep the shelf word for {word} in the summary."}
     server.respond = answering("curator", json.dumps({"accept": [], "edits": [edit]}))
@@ -191,16 +229,14 @@ def test_collect_stops_at_a_limit_and_goes_on_from_there(acon, server, workspace
     assert "limit of 10 calls was reached. Run it again" in stopped.err
     assert len(server.requests) <= 10
     assert acon("collect", *source, "--json").json["pairs"]
-    sent = [json.dumps(request) for request in server.requests]
+    sent = [json.dumps(request) for request in server.requests if role_of(request) == "compressor"]
     assert live or len(sent) == len(set(sent)) == 24
 
 
-def test_many_logs_are_compressed_only_until_there_are_enough_pairs(acon, workspace, monkeypatch):
-    monkeypatch.setattr("acon.evidence.from_logs.ENOUGH_PAIRS", 5)
-    monkeypatch.setattr("acon.parallel.AHEAD", 1)
-    logs = write_logs(Path("logs.jsonl"), 60)
-    first = acon("collect", logs, "--json")
-    assert 5 <= first.json["pairs"] < 60 and "are enough" in first.err
+def test_many_logs_are_examined_only_up_to_a_limit(acon, workspace):
+    Path("acon.toml").write_text(Path("acon.toml").read_text() + "[optimize]\nmax_tokens = 50000\n")
+    first = acon("collect", write_logs(Path("logs.jsonl"), 60), "--json")
+    assert 5 <= first.json["pairs"] < 60 and "left out" in first.err
     assert acon("collect", "--json").json["pairs"] == first.json["pairs"]
     assert acon("collect", "--json", "--exhaustive").json["pairs"] == 60
 
@@ -281,8 +317,8 @@ def test_the_main_job_runs_on_real_coding_logs(acon, server, corpora, folder, la
     assert found["pairs"] > 0
     assert found["errors"] == 0
     result = acon("optimize", "--json").json
-    assert (result["version"], result["evidence"]) == ("v2", "retention")
-    assert LESSON in acon("diff").out
+    assert result["evidence"] == "retention"
+    assert {"reflector", "curator"} <= set(map(role_of, server.requests))
     assert "acon guideline" in acon("export").out
 
 
@@ -292,6 +328,6 @@ def test_a_few_tasks_that_all_hash_to_heldout_still_give_a_version(acon, workspa
     sides = {pair["task"]: pair["heldout"] for pair in acon("pairs", "--json").json}
     assert sorted(sides.values()) == [False, True]
     result = acon("optimize", "--json").json
-    assert (result["verdict"], result["version"], result["heldout"]["tasks"]) == ("unproven", "v2", 1)
+    assert (result["verdict"], result["version"], result["heldout"]["tasks"]) == ("unproven", "v2", 0)
     acon("collect", write_logs(Path("logs.jsonl")))
     assert sides.items() <= {(pair["task"], pair["heldout"]) for pair in acon("pairs", "--json").json}

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from acon.evidence.split import is_heldout
-from acon.optimize.guard import Guard
-from acon.optimize.published.rewrites import as_text, rewritten
+from acon.optimize.baselines.rewrites import as_text, rewritten
+from acon.optimize.validate import Seen, validate_deltas
 from acon.playbook.deltas import apply_all
 from acon.playbook.guideline_file import STARTER, read_guideline
 from tests import scripted
 from tests.model_server import completion
-from tests.scripted import LESSON, write_logs, write_tasks
+from tests.scripted import LESSON, heldout_tasks, write_logs, write_tasks
 
 OWN = "Write a brisk note of what happened."
 
@@ -55,7 +54,7 @@ def test_a_method_learns_from_whole_training_runs_and_keeps_locked_entries(acon,
     assert OWN in exported
     asked = json.dumps([request for request in server.requests if is_thinking(request)])
     assert "Leg 4 is done" in asked
-    assert not any(is_heldout(f"t{n}") for n in re.findall(r"customer (\d+)\.", asked))
+    assert not heldout_tasks(acon) & {f"t{n}" for n in re.findall(r"customer (\d+)\.", asked)}
 
 
 def test_pair_forks_a_running_agent(acon, workspace, monkeypatch):
@@ -93,10 +92,10 @@ def test_a_rewrite_loses_no_word_to_the_length_of_an_entry():
     paragraph = " ".join(
         f"Keep what concerns {word} and whatever follows from it." * 3 for word in ("x", "y")
     )
-    long = "Keep the findings. " + "Then go on with many more words, " * 14 + "and end."
+    long = "Keep the findings. " + "Then go on with many more words, " * 18 + "and end."
     text = f"```markdown\n## Facts\n\n- Be brief.\n- {long}\n\n{paragraph}\n\n- Be exact.\n```"
     starter = read_guideline(STARTER)
-    admitted, refusals = Guard([], frozenset(), 1000).admit(starter, rewritten(starter, text))
+    admitted, refusals = validate_deltas(starter, rewritten(starter, text), Seen(), (), 1000)
     assert not refusals
     edited = apply_all(starter, admitted)
     assert re.findall(r"\w+", as_text(edited)) == re.findall(r"\w+", text)[1:]

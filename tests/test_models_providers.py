@@ -11,7 +11,7 @@ from acon.models.journal import Journal
 from acon.models.model import Model
 from acon.models.reply import ContextOverflowError, ModelError, ModelSetupError, TransientError
 from acon.models.settings import ModelSettings
-from acon.optimize.programs import Program
+from acon.optimize.programs import run_module
 from acon.parallel import parallel_map
 from tests.model_server import ModelServer, Raw, completion
 from tests.test_models import HELLO, model_at
@@ -169,13 +169,15 @@ def test_params_that_would_leak_or_break_every_call_are_refused(params, words):
 def test_half_an_emoji_does_not_stop_a_call(server, model):
     server.respond = lambda _: '{"answer": "Fine."}'
     model().complete([{"role": "user", "content": "Café \ud83d"}])
-    assert Program(dspy.Signature("question -> answer"), model())(question="Café \ud83d").answer == "Fine."
+    assert (
+        run_module(dspy.Predict("question -> answer"), model(), "", question="Café \ud83d").answer == "Fine."
+    )
     assert all("Café ?" in request["messages"][-1]["content"] for request in server.requests)
 
 
 def test_programs_side_by_side_keep_their_own_models_and_leave_no_trace(server, model):
     server.respond = lambda request: json.dumps({"answer": request["model"]})
     names, traced = [f"m{number}" for number in range(8)], len(dspy.settings.trace)
-    programs = [Program(dspy.Signature("question -> answer"), model(f"openai/{name}")) for name in names]
-    assert parallel_map(lambda program: program(question="Who?").answer, programs, 8) == names
+    module, models = dspy.Predict("question -> answer"), [model(f"openai/{name}") for name in names]
+    assert parallel_map(lambda one: run_module(module, one, "", question="Who?").answer, models, 8) == names
     assert len(dspy.settings.trace) == traced

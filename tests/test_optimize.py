@@ -4,20 +4,19 @@ import json
 import random
 import re
 import sys
+from contextlib import contextmanager
 from itertools import combinations, count
-from pathlib import Path
 
+import dspy
 import pytest
 
 from acon.evidence.pairs import pair_store
-from acon.models.reply import Reply
-from acon.optimize.guard import is_near_duplicate, size
-from acon.optimize.search import search
+from acon.optimize.curator import Curator, Edit
+from acon.optimize.validate import is_near_duplicate, playbook_tokens
 from acon.playbook.entries import Content, Playbook
 from acon.playbook.versions import Versions
 from acon.trajectory.messages import render
-from benchmarks.peers.bench import Problem, open_bench
-from benchmarks.peers.world import made_up_word
+from benchmarks.simulation import made_up_word, simulated_workspace
 from tests import scripted
 from tests.scripted import LESSON, role_of
 
@@ -25,13 +24,11 @@ SECOND = "Say which bay the order leaves from."
 TASKS = [{"id": f"t{number}", "number": number} for number in range(16)]
 
 
-def problem(respond, agent=scripted.agent, tasks=TASKS, **optimize):
-    def backend(request):
-        answer = respond(request)
-        return Reply(answer if isinstance(answer, dict) else {"role": "assistant", "content": answer})
-
-    settings = {"model": "scripted", "context_budget": scripted.BUDGET, "optimize": optimize}
-    return Problem(settings, agent, tasks, backend=lambda: backend)
+@contextmanager
+def collected(respond, agent=scripted.agent, tasks=TASKS, **optimize):
+    with simulated_workspace(respond, context_budget=scripted.BUDGET, optimize=optimize) as workspace:
+        workspace.collect(tasks=tasks, agent=agent)
+        yield workspace
 
 
 def edits(*texts):
@@ -58,13 +55,12 @@ def with_a_hidden_loss(request):
 
 
 def test_a_loss_that_hid_behind_another_is_fixed_in_the_same_command():
-    with open_bench(problem(with_a_hidden_loss)) as bench:
-        bench.collect()
-        optimized = bench.optimizer().run("delta")
-        stored = {pair.id for pair in pair_store(bench.workspace)}
-    assert optimized.decision.verdict == "improved"
-    first, second = (e for e in optimized.version.playbook.entries if e.text in (LESSON, SECOND))
-    assert second.helpful > first.helpful == 0
+    with collected(with_a_hidden_loss) as workspace:
+        result = workspace.optimize()
+        stored = {pair.id for pair in pair_store(workspace.folder)}
+    assert result.verdict == "improved"
+    first, second = (e for e in result.made.playbook.entries if e.text in (LESSON, SECOND))
+    assert first.helpful > 0 and second.helpful > 0
     assert second.pairs
     assert set(second.pairs) <= stored
 
@@ -72,16 +68,16 @@ def test_a_loss_that_hid_behind_another_is_fixed_in_the_same_command():
 @pytest.mark.parametrize("step", ["add", "promote"])
 def test_a_search_that_is_killed_at_its_end_loses_no_pair_and_ends_the_same(step, monkeypatch):
     def ending(is_killed):
-        with open_bench(problem(with_a_hidden_loss)) as bench:
-            bench.collect()
-            collected = len(list(pair_store(bench.workspace)))
+        calls = []
+        with collected(lambda request: calls.append(request) or with_a_hidden_loss(request)) as workspace:
+            before = len(list(pair_store(workspace.folder)))
             if is_killed:
                 with monkeypatch.context() as patch, pytest.raises(SystemExit):
                     patch.setattr(Versions, step, lambda *_, **__: sys.exit(137))
-                    bench.optimizer().run("delta")
-                assert len(list(pair_store(bench.workspace))) > collected
-            version = bench.optimizer().run("delta").version
-            return version.name, version.deltas, list(pair_store(bench.workspace)), bench.ledger.tokens
+                    workspace.optimize()
+                assert len(list(pair_store(workspace.folder))) > before
+            version = workspace.optimize().made
+            return version.name, version.deltas, list(pair_store(workspace.folder)), len(calls)
 
     assert ending(True) == ending(False)
 
@@ -99,31 +95,22 @@ def test_edits_that_break_tasks_which_worked_never_reach_the_gate():
             request = {"messages": [{"role": "user", "content": f"{text} shelf word"}]}
         return scripted.respond(request)
 
-    with open_bench(problem(respond)) as bench:
-        bench.collect()
-        optimized = bench.optimizer().run("delta")
-    assert optimized.version is None
-    assert "did no better on training tasks" in optimized.decision.reason
+    with collected(respond) as workspace:
+        result = workspace.optimize()
+    assert result.made is None
+    assert "The best edits did no better on training tasks." in result.problems
 
 
-def test_a_harmful_edit_beside_a_good_one_is_taken_out_again():
-    def respond(request):
-        text = "\n".join(map(render, request["messages"]))
-        if role_of(request) == "curator":
-            if listed := re.search(rf"\[([\w-]+)\] {SECOND}", text):
-                return json.dumps({"accept": [], "edits": [{"op": "remove", "ids": [listed[1]]}]})
-            return edits(LESSON, SECOND)
-        if role_of(request) == "compressor" and SECOND in text:
-            return "The order was found."
-        if role_of(request) == "compressor" and re.search(r"customer \d*[02468]\.", text):
-            request = {"messages": [{"role": "user", "content": f"{text} shelf word"}]}
-        return scripted.respond(request)
+def test_a_curator_module_of_the_users_own_takes_the_place_of_ours():
+    class Own(Curator):
+        def forward(self, **inputs):
+            assert "find_order" in inputs["agent"] and "`guideline`" in inputs["agent"]
+            assert "The shelf was dropped." in inputs["feedback"] and LESSON in inputs["feedback"]
+            return dspy.Prediction(accept=[], edits=[Edit(op="add", text="Write down the shelf word.")])
 
-    with open_bench(problem(respond)) as bench:
-        bench.collect()
-        said = {entry.text for entry in search(bench.optimizer().lab()).playbook.entries}
-    assert LESSON in said
-    assert SECOND not in said
+    with collected(scripted.respond) as workspace:
+        result = workspace.optimize(curator=Own())
+    assert [delta.content.text for delta in result.made.deltas] == ["Write down the shelf word."]
 
 
 @pytest.mark.parametrize("runs", [20, 60])
@@ -137,21 +124,20 @@ def test_the_limit_on_runs_holds(runs):
     def respond(request):
         return edits(SECOND) if role_of(request) == "curator" else scripted.respond(request)
 
-    with open_bench(problem(respond, agent, runs=runs)) as bench:
-        bench.collect()
+    with collected(respond, agent, runs=runs) as workspace:
         before = next(started) + 1
-        assert bench.optimizer().run("delta").decision.verdict == "unproven"
+        assert workspace.optimize().verdict == "unproven"
     assert 0 < next(started) - before <= runs
 
 
 def test_after_thirty_rounds_the_playbook_is_small_and_whole():
-    """The gate is left out, so that every candidate of a curator that never stops adding becomes current."""
+    """Every candidate of a curator that never stops adding is promoted, although none passes the gate."""
     rng, limit = random.Random(0), 400
 
     def respond(request):
         if role_of(request) != "curator":
             return scripted.respond(request)
-        listed = re.findall(r"^\[(guide-\w+)\] (.*) \((.*)\)$", render(request["messages"][-1]), re.MULTILINE)
+        listed = re.findall(r'"\[(guide-\w+)\] (.*?) \(([^()]*)\)"', render(request["messages"][-1]))
         locked = next(entry_id for entry_id, _, about in listed if "locked" in about)
         new = f"Mention {' '.join(made_up_word(rng) for _ in range(8))}."
         answer = json.loads(edits(new, new.upper(), rng.choice(listed)[1].replace(".", "!")))
@@ -166,22 +152,22 @@ def test_after_thirty_rounds_the_playbook_is_small_and_whole():
         ]
         return json.dumps(answer)
 
-    with open_bench(problem(respond, tasks=TASKS[:4], playbook_tokens=limit, runs=12)) as bench:
-        versions = bench.workspace.versions
+    with collected(respond, tasks=TASKS[:4], playbook_tokens=limit, runs=24, rounds=1) as workspace:
+        versions = workspace.versions
         starter = versions.get().playbook
         own = starter.new_entry(Content(text="Write in plain English."), locked=True)
-        versions.promote(versions.add(Playbook(entries=(*starter.entries, own)), "edit"))
+        policy = workspace.folder.policy(Playbook(entries=(*starter.entries, own)))
+        versions.promote(versions.add(policy, "edit"))
         for _ in range(30):
-            bench.collect()
-            made = search(bench.optimizer().lab())
-            assert made.deltas
-            versions.promote(versions.add(made.playbook, "optimize delta", parent=versions.current_name()))
-            assert size(made.playbook) <= limit
-    assert own in made.playbook.entries
-    assert not any(is_near_duplicate(*two) for two in combinations(made.playbook.entries, 2))
+            workspace.collect()
+            versions.promote(versions.get(workspace.optimize().version))
+        made = versions.get().playbook
+    assert limit - 40 < playbook_tokens(made) <= limit
+    assert own in made.entries
+    assert not any(is_near_duplicate(*two) for two in combinations(made.entries, 2))
 
 
-def test_shortening_keeps_success_and_counts_whole_runs(acon, server, monkeypatch):
+def test_shortening_at_the_default_margin_keeps_success_and_counts_whole_runs():
     short = "Leave out remarks about the belt."
 
     def respond(request):
@@ -193,12 +179,9 @@ def test_shortening_keeps_success_and_counts_whole_runs(acon, server, monkeypatc
         kept = scripted.respond({"messages": [{"role": "user", "content": f"{text} shelf word"}]})
         return kept + " The belt moved on and on." * 9 * (short not in text)
 
-    server.respond = respond
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
-    acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", scripted.BUDGET)
-    Path("acon.toml").write_text(Path("acon.toml").read_text() + "[optimize]\nmargin = 0.45\nruns = 24\n")
-    acon("collect", "--tasks", scripted.write_tasks(Path("t.jsonl"), 16), "--agent", "tests.scripted:agent")
-    result = acon("optimize", "--shorten", "--json").json
-    assert result["verdict"] == "leaner", result
-    assert result["heldout"]["after"] == 1
-    assert result["heldout"]["tokens_after"] < result["heldout"]["tokens_before"]
+    tasks = [{"id": f"t{number}", "number": number} for number in range(160)]
+    with collected(respond, tasks=tasks, runs=280, samples=4) as workspace:
+        result = workspace.optimize(shorten=True)
+    assert result.verdict == "leaner", result
+    assert result.heldout.after == 1
+    assert result.heldout.tokens_after < result.heldout.tokens_before

@@ -79,7 +79,7 @@ def job(tmp_path_factory):
     home.mkdir()
     rows = [scripted.log_row(number) for number in range(12)]
     scripted.write_lines(folder / "logs.jsonl", [{**r, "messages": with_login(r["messages"])} for r in rows])
-    scripted.write_tasks(folder / "tasks.jsonl", 6)
+    scripted.write_tasks(folder / "tasks.jsonl", 10)
     environment = {"HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[1]), "PATH": os.defpath}
     with ModelServer(respond) as server:
         ran = subprocess.run(

@@ -25,16 +25,37 @@ def workspace(acon, tmp_path, monkeypatch):
 
 def test_a_format_1_workspace_opens_whole(workspace):
     def rows(name):
-        return [json.loads(line) for line in (FORMAT_1 / "data" / name).read_text().splitlines()]
+        return [
+            {**json.loads(line), "format": 2} for line in (FORMAT_1 / "data" / name).read_text().splitlines()
+        ]
 
     assert list(map(stored, workspace.trajectories)) == rows("trajectories.jsonl")
     assert list(map(stored, pair_store(workspace))) == rows("pairs.jsonl")
     for version in workspace.versions.all():
-        assert stored(version) == json.loads((FORMAT_1 / "playbook" / f"{version.name}.json").read_text())
+        assert stored(version) == json.loads((FORMAT_1 / "playbook" / f"{version.name}.json").read_text()) | {
+            "format": 2
+        }
+
+
+def test_a_format_1_pair_from_a_search_says_so_as_data(acon, workspace):
+    path = Path("data/pairs.jsonl")
+    path.write_text(path.read_text().replace('"version": "v1"', '"version": "a draft from v1"', 1))
+    first, second, *_ = acon("pairs", "--json").json
+    assert [(pair["version"], pair["from_search"]) for pair in (first, second)] == [
+        ("v1", True),
+        ("v1", False),
+    ]
+
+
+def test_a_format_1_export_may_be_replaced(acon, workspace):
+    acon("export", "-o", "guideline.md")
+    assert "format=2" in Path("guideline.md").read_text()
 
 
 def test_commands_work_on_a_format_1_workspace(acon, workspace):
-    assert acon("export").out == (FORMAT_1 / "guideline.md").read_text().replace("format=1", "format=2")
+    header, _, body = acon("export").out.partition("\n")
+    assert body == (FORMAT_1 / "guideline.md").read_text().partition("\n")[2]
+    assert "strategy=summary context_budget=700" in header
     assert "task success" in acon("diff", "v1", "v2").out
     assert acon("pairs", "--json").json
     acon("report", "-o", "report.html")

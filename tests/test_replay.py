@@ -5,12 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from acon.evidence.judge import mistake
 from acon.evidence.schemas import Toolbox
 from acon.evidence.split import is_heldout
-from acon.models.model import Model
-from acon.models.reply import BadReplyError, Reply
-from acon.models.settings import ModelSettings
 from acon.trajectory.records import Compaction, Trajectory
 from acon.workspace.folder import Folder
 from tests import scripted
@@ -32,8 +28,8 @@ def replaying(workspace, server):
         config.write(f'[models.agent]\nmodel = "openai/agent"\napi_base = "{server.url}"\nattempts = 1\n')
 
 
-def collect_one(acon):
-    return acon("collect", write_lines(Path("logs.jsonl"), [log_row(TRAINING[0])]), "--json")
+def collect_one(acon, ok=True):
+    return acon("collect", write_lines(Path("logs.jsonl"), [log_row(TRAINING[0])]), "--json", ok=ok)
 
 
 def acting(change):
@@ -47,12 +43,12 @@ def acting(change):
 
 
 def test_without_the_agents_model_collect_says_so_once(acon, workspace):
-    assert "[models]" in collect_one(acon).err
-    assert "[models]" not in collect_one(acon).err
+    assert 'agent = "MODEL"' in collect_one(acon).err
+    assert 'agent = "MODEL"' not in collect_one(acon).err
 
 
 def test_replay_confirms_pairs_and_decides_the_gate(acon, server, replaying):
-    assert acon("collect", write_logs(Path("logs.jsonl")), "--json").json["suspects"]["confirmed"] == 3
+    assert acon("collect", write_logs(Path("logs.jsonl")), "--json").json["suspects"]["confirmed"] == 4
     pair = acon("pairs", "--json").json[0]
     assert (pair["evidence"], pair["cause"]) == ("replay", "wrong argument")
     assert pair["compressed"]["action"] == 'fetch({"shelf": "unknown"})'
@@ -69,29 +65,26 @@ def test_a_step_that_full_context_does_not_reproduce_is_no_failure(acon, server,
     server.respond = acting(lambda reply, _: calling("dance", {}))
     ran = collect_one(acon)
     assert ran.json["pairs"] == 0
-    assert "the model that wrote them" in ran.err
+    assert "the model that wrote these logs" in ran.err
 
 
 def test_the_wrong_model_is_not_asked_for_ever(acon, server, replaying):
     server.respond = acting(lambda reply, _: calling("dance", {}))
-    found = acon("collect", write_logs(Path("logs.jsonl"), 80), "--json").json
-    assert found["suspects"]["untried"] > found["suspects"]["unsettled"] >= 24
-    assert (
-        sum(request["model"] == "agent" for request in server.requests) == 3 * found["suspects"]["unsettled"]
-    )
+    assert "20 more samples are left out" in acon("collect", write_logs(Path("logs.jsonl"), 80)).err
+    assert all(request["model"] == "agent" for request in server.requests)
+    assert len(server.requests) <= 60 * 3 * 2
 
 
 def test_a_lost_value_that_the_agent_does_without_is_dropped(acon, server, replaying):
     right = calling("fetch", {"shelf": scripted.script(TRAINING[0])[0]})
     server.respond = acting(lambda reply, _: right if "fetch" in str(reply) else reply)
-    found = collect_one(acon).json
-    assert (found["pairs"], found["suspects"]["cleared"]) == (0, 1)
+    assert collect_one(acon).json["pairs"] == 0
 
 
 def test_an_outage_in_a_replay_is_an_error(acon, server, replaying):
     server.respond = acting(lambda reply, is_compressed: Raw(503) if is_compressed else reply)
-    found = collect_one(acon).json
-    assert (found["pairs"], bool(found["errors"])) == (0, True)
+    assert "1 of 1 runs ended in an error" in collect_one(acon, ok=False).err
+    assert acon("pairs", "--json").json == []
 
 
 def store_a_run_that_looked_again():
@@ -120,49 +113,6 @@ def test_replay_tells_whether_the_summary_caused_the_second_look(acon, server, r
     assert [pair["evidence"] for pair in acon("pairs", "--json").json] == evidence
 
 
-HISTORY = [
-    {"role": "user", "content": "Send my parcels. Never use express post."},
-    calling("get_order", {"id": "A1"}),
-    calling("refund", {"id": "A0"}),
-]
-SHIP = calling("ship", {"id": "A1", "post": "plain"})
-
-
-def judge_saying(answer):
-    def backend(request):
-        assert answer, "structured calls are compared in code"
-        return Reply({"role": "assistant", "content": answer})
-
-    return Model(ModelSettings(model="judge"), backend=backend)
-
-
-@pytest.mark.parametrize(
-    ("reply", "cause"),
-    [
-        (calling("ship", {"post": "plain", "id": "A1", "note": None}), None),
-        (calling("ship", {"id": "B2", "post": "plain"}), "wrong argument"),
-        (calling("ship", {"id": "A1", "post": "express"}), "broke a rule"),
-        (HISTORY[1], "fetched again"),
-        (HISTORY[2], "redid work"),
-        ({"role": "assistant", "content": "All done."}, "failed"),
-    ],
-)
-def test_structured_mistakes_are_told_apart_in_code(reply, cause):
-    assert mistake(SHIP, reply, HISTORY, judge_saying(None)) == cause
-
-
-def test_only_shell_commands_and_speech_go_to_the_judge():
-    recorded, other = (calling("bash", {"command": command}) for command in ("ls -la", "ls -al"))
-    assert mistake(recorded, recorded, HISTORY, judge_saying(None)) is None
-    assert mistake(recorded, other, HISTORY, judge_saying("Same.")) is None
-    assert (
-        mistake({"role": "assistant", "content": "Shall I?"}, SHIP, HISTORY, judge_saying("RULE"))
-        == "broke a rule"
-    )
-    with pytest.raises(BadReplyError):
-        mistake(recorded, other, HISTORY, judge_saying("They are not the same."))
-
-
 def test_inferred_schemas_admit_every_recorded_call():
     calls = [{"ids": [], "n": 1, "any": "x"}, {"ids": ["a"], "n": 1.5, "any": 2, "deep": {"on": True}}]
     run, toolbox = Trajectory(id="r", task="t", messages=[calling("f", call) for call in calls]), Toolbox()
@@ -178,7 +128,7 @@ def test_inferred_schemas_admit_every_recorded_call():
 
 def test_a_real_claude_code_compaction_gives_a_pair(acon, server, corpora):
     acon("init", "--model", "openai/m", "--api-base", server.url, "--context-budget", 1_000_000)
-    acon("collect", *(corpora / "claude-code").rglob("258c7280*"))
+    acon("collect", *(corpora / "claude-code").rglob("258c7280*"), "--evidence", "retention")
     [pair] = acon("pairs", "--json").json
     assert (pair["evidence"], pair["cause"]) == ("imported", "fetched again")
     assert "conversation" in json.dumps(pair["compressed"]["context"])

@@ -231,8 +231,9 @@ def test_trouble_after_a_compaction_is_an_error_and_never_a_pair(server, acon, f
     with (tmp_path / "acon.toml").open("a") as settings:
         settings.write(f"attempts = 1\n[rollout]\ntimeout = {2 if trouble == 'timeout' else 60}\n")
     (tmp_path / "tasks.jsonl").write_text("".join(json.dumps({**TASK, "id": n}) + "\n" for n in range(3)))
-    found = acon("collect", "--tasks", "tasks.jsonl", "--agent", "mine:agent", "--json").json
-    assert found["pairs"] == 0 and found["errors"] > 0
+    ran = acon("collect", "--tasks", "tasks.jsonl", "--agent", "mine:agent", ok=False)
+    assert "3 of 3 runs ended in an error" in ran.err
+    assert acon("pairs", "--json").json == []
 
 
 def test_ray_gives_the_same_results_and_keeps_the_same_limits(server, function, tmp_path):

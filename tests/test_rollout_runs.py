@@ -91,15 +91,6 @@ def test_one_sample_is_paid_for_once_and_still_reports_its_cost(server, tmp_path
         assert runner.run(TASK, compressor, sample="b").trajectory.id != first.trajectory.id
 
 
-def test_a_sample_with_a_dot_pays_only_from_the_first_boundary(server, tmp_path):
-    model = world_on(server, journal=Journal(tmp_path / "journal"))
-    with runner_for(world.agent, model) as runner:
-        first = runner.run(TASK, compressor_on(model), sample="0")
-        paid, shared = len(server.requests), sum(step.context == step.messages for step in first.steps)
-        runner.run(TASK, compressor_on(model), sample="0.1")
-    assert shared and len(server.requests) == 2 * paid - shared
-
-
 def test_a_request_repeated_within_a_run_is_a_fresh_draw(server, tmp_path):
     server.respond = lambda _: f"draw {len(server.requests)}"
     model = model_on(server, journal=Journal(tmp_path / "journal"))

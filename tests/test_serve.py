@@ -256,7 +256,8 @@ def test_a_request_fits_and_goes_on_while_the_summarizer_fails(start, server, tm
 def test_a_promotion_takes_over_and_a_damaged_pointer_does_not(start, server, acon, tmp_path):
     proxy = start()
     (tmp_path / "new.md").write_text("Always keep the walnut.\n")
-    Folder(tmp_path).versions.add(read_guideline(tmp_path / "new.md"), "edit")
+    folder = Folder(tmp_path)
+    folder.versions.add(folder.policy(read_guideline(tmp_path / "new.md")), "edit")
     assert send(proxy.port, None, path="/health") == (200, {"status": "ok", "version": "v1"})
     acon("promote", "v2")
     world.agent(TASK, chat_through(proxy.client))

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from acon.evidence.kinds import describe_measurement
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Content
 from acon.playbook.guideline_file import STARTER, read_guideline
-from acon.report.versions import describe_delta, describe_measurement
+from acon.report.versions import describe_delta
 from tests.shipping import adding, learn, measured
 
 FIRST = read_guideline(STARTER).entries[0]
@@ -147,7 +148,7 @@ def test_a_delta_and_a_measurement_in_words():
     [
         ("pro", ["promote"]),
         ("diff --f", ["--format"]),
-        ("export --to c", ["claude-code", "codex"]),
+        ("export --to c", ["claude-code", "codex", "cases"]),
         ("promote v", ["v1"]),
         (f"-C . why {FIRST.id[:-1]}", [FIRST.id]),
     ],

@@ -98,13 +98,13 @@ def _read(log: Path, task: str | None) -> tuple[list[Message], list[ToolSchema]]
             return _read(copy, task)
     if messages := _bare_list(log):
         return redact_trajectory(Trajectory.model_construct(task="", messages=messages)).messages, []
-    reading, longest, found = read_logs([log]), None, 0
+    reading, longest, found = read_logs([log], rewards=False), None, 0
     for run in reading:
-        if task in (None, run.task, run.id):
+        if task in (None, *reading.names):
             found += 1
             longest = run if longest is None or len(run.messages) > len(longest.messages) else longest
-    for skipped in reading.skipped:
-        note(f"Skipped {skipped.path}: {skipped.reason}")
+    for remark in reading.remarks():
+        note(remark)
     if longest is None:
         raise AconError(f"{log} holds no run of task {task!r}. Leave out --task to take its longest run.")
     if found > 1:

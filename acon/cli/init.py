@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from acon.api import Workspace
 from acon.cli.options import ApiBase
-from acon.playbook.guideline_file import STARTER, read_guideline
 from acon.report.terminal import say
 from acon.workspace.config import DEFAULT_CONTEXT_BUDGET
 from acon.workspace.folder import Folder
@@ -32,12 +32,10 @@ def init(
       acon init --model openai/gpt-4.1-mini --context-budget 8000
       acon init --model local/HuggingFaceTB/SmolLM2-360M-Instruct --guideline my-prompt.md
     """
-    playbook, holds = None, "the playbook that was already here"
-    if guideline:
-        playbook, holds = read_guideline(guideline, locked=True), str(guideline)
-    elif not Folder(context.obj).versions.pointer.exists():
-        playbook, holds = read_guideline(STARTER), "the starter playbook"
-    settings = {"model": model, "api_base": api_base, "context_budget": context_budget}
-    workspace = Folder.create(context.obj, {k: v for k, v in settings.items() if v is not None}, playbook)
-    say(f"Made a workspace in {workspace.root.resolve()}. {workspace.versions.current_name()} holds {holds}.")
+    had_playbook = Folder(context.obj).versions.pointer.exists()
+    workspace = Workspace.create(
+        context.obj, model, guideline=guideline, api_base=api_base, context_budget=context_budget
+    )
+    holds = guideline or ("the playbook that was already here" if had_playbook else "the starter playbook")
+    say(f"Made a workspace in {context.obj.resolve()}. {workspace.versions.current_name()} holds {holds}.")
     say("Next: acon collect LOG...")

@@ -1,20 +1,19 @@
 """`acon optimize`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from acon.cli.options import AsJson, DryRun, MaxCalls, MaxCost, MaxTokens, open_workspace
-from acon.models.meter import Meter
+from acon.api import Workspace
+from acon.cli.options import AsJson, DryRun, Evidence, MaxCalls, MaxCost, MaxTokens, open_workspace
+from acon.evidence.kinds import describe_measurement
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
-from acon.report.progress import describe_cost, describe_spend, spend_json
 from acon.report.terminal import note, print_json, say
-from acon.report.versions import describe_delta, describe_measurement
+from acon.report.versions import counted, describe_delta
+from acon.results import OptimizeResult
 
-if TYPE_CHECKING:
-    from acon.optimize.run import Optimized, Optimizer
-
+PROBLEMS_SHOWN = 8
 RISK = ("remove", "merge", "update", "add")
 
 
@@ -26,6 +25,7 @@ def optimize(
     shorten: Annotated[
         bool, typer.Option("--shorten", help="Look for fewer tokens with no loss of success.")
     ] = False,
+    evidence: Evidence = None,
     max_calls: MaxCalls = None,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
@@ -42,28 +42,26 @@ def optimize(
       acon optimize --max-cost 2 --review
       acon optimize --shorten
     """
-    from acon.cli.working import limits_of, working
-    from acon.evidence.ladder import open_ladder
-    from acon.optimize.methods import check_method
-    from acon.optimize.run import Optimizer
-
     workspace = open_workspace(context)
-    check_method(method := method.lower())
-    limits = limits_of(workspace, max_calls, max_tokens, max_cost)
-    with (
-        working(workspace, limits) as (team, compressors),
-        open_ladder(workspace, team, compressors) as ladder,
-    ):
-        optimizer = Optimizer(workspace, team, ladder)
-        if dry_run:
-            _estimate(optimizer, team.meter, as_json)
-            return
-        outcome = optimizer.run(method, shorten=shorten, review=_ask if review else None)
+    result = workspace.optimize(
+        method=method,
+        shorten=shorten,
+        evidence=evidence,
+        review=_ask if review else None,
+        dry_run=dry_run,
+        max_calls=max_calls,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+    )
     if as_json:
-        print_json(_as_json(optimizer, outcome, team.meter))
-        note(outcome.decision.reason)
+        data = result.model_dump()
+        data["estimate"]["heldout_tasks"] = data.pop("heldout_tasks")
+        print_json(data)
+    elif dry_run:
+        say(f"Evidence: {result.evidence}, with {counted(result.heldout_tasks, 'held-out task')}.")
+        say("\n".join(filter(None, [result.estimate.describe(), result.reason])))
     else:
-        _report(optimizer, outcome, team.meter)
+        _print(result, workspace)
 
 
 def _ask(parent: Playbook, deltas: tuple[Delta, ...]) -> list[Delta]:
@@ -78,40 +76,16 @@ def _ask(parent: Playbook, deltas: tuple[Delta, ...]) -> list[Delta]:
     return [delta for delta in deltas if delta not in refused]
 
 
-def _estimate(optimizer: "Optimizer", meter: Meter, as_json: bool) -> None:
-    plan, gate = optimizer.plan, optimizer.gate
-    calls, tokens = (round(amount) for amount in plan.most(2 * gate.draws))
-    cost = None if plan.token_price is None else tokens * plan.token_price
-    if as_json:
-        estimate = {"calls": calls, "tokens": tokens, "cost": cost, "heldout_tasks": len(gate.tasks)}
-        print_json({**_as_json(optimizer, None, meter), "estimate": estimate})
+def _print(result: OptimizeResult, workspace: Workspace) -> None:
+    for problem in result.problems[:PROBLEMS_SHOWN]:
+        say(problem)
+    if made := result.made:
+        parent = workspace.versions.get(made.parent).playbook
+        say("\n".join(describe_delta(delta, parent) for delta in made.deltas) + "\n")
+        measured = describe_measurement(made.measurement) if made.measurement else "unproven: untested"
+        say(f"{made.name} {measured}")
+    if result.verdict == "unproven":
+        say(f"{result.reason}\n{result.current} is still current.")
     else:
-        say(f"Evidence: {optimizer.level}; {len(gate.tasks)} held-out tasks, {gate.repeats} runs of each.")
-        say(f"About {calls:,} calls and {tokens:,} tokens ({describe_cost(cost)}), or fewer.")
-
-
-def _as_json(optimizer: "Optimizer", outcome: "Optimized | None", meter: Meter) -> dict[str, Any]:
-    made, heldout = (outcome.version, outcome.decision.heldout) if outcome else (None, None)
-    untested = {"tasks": 0, "before": None, "after": None, "low": None, "high": None}
-    verdict = outcome.decision.verdict if outcome else "unproven"
-    return {
-        "verdict": verdict,
-        "version": (made or optimizer.parent).name,
-        "current": (made if made and verdict != "unproven" else optimizer.parent).name,
-        "evidence": optimizer.level,
-        "heldout": heldout.model_dump() if heldout else untested,
-        "reason": outcome.decision.reason if outcome else "This was a dry run.",
-        "spent": spend_json(meter),
-    }
-
-
-def _report(optimizer: "Optimizer", outcome: "Optimized", meter: Meter) -> None:
-    parent, made = optimizer.parent, outcome.version
-    if made:
-        say("\n".join(describe_delta(delta, parent.playbook) for delta in made.deltas) + "\n")
-        say(f"{made.name} {describe_measurement(made.measurement) if made.measurement else 'untested'}")
-    if made and outcome.decision.verdict != "unproven":
-        say(f"{made.name} is now current. Next: acon diff, acon export -o guideline.md")
-    else:
-        say(f"{outcome.decision.reason}\n{parent.name} is still current.")
-    say(f"Spent: {describe_spend(meter)}.")
+        say(f"{result.current} is now current. Next: acon diff, acon export -o guideline.md")
+    say(result.spent.describe())

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from acon.api import Workspace
 from acon.cli.completion import version_names
+from acon.evidence.kinds import EVIDENCE
 from acon.workspace.folder import Folder
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -19,6 +21,14 @@ Labels = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Outcomes by id, as CSV, JSON or JSON Lines.")
 ]
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The model's endpoint.")]
+Evidence = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KIND",
+        help=f"{', '.join(EVIDENCE)}. By default, what `collect` was last given, or else the strongest.",
+        autocompletion=lambda: list(EVIDENCE),
+    ),
+]
 MaxCalls = Annotated[int | None, typer.Option(min=1, metavar="N", help="Make at most N calls.")]
 MaxTokens = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Spend at most N tokens. By default, 5 million.")
@@ -27,5 +37,11 @@ MaxCost = Annotated[float | None, typer.Option(min=0, metavar="USD", help="Spend
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate the spend, and call no model.")]
 
 
-def open_workspace(context: typer.Context) -> Folder:
+def open_folder(context: typer.Context) -> Folder:
+    """Open the workspace's files, for a command that only reads or edits them."""
     return Folder.open(context.obj)
+
+
+def open_workspace(context: typer.Context) -> Workspace:
+    """Open the workspace, with progress and remarks on standard error."""
+    return Workspace.open(context.obj, verbose=True)

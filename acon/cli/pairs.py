@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from acon.cli.options import AsJson, open_workspace
+from acon.cli.options import AsJson, open_folder
 from acon.errors import AconError
 from acon.evidence.pairs import Pair, pair_store
-from acon.evidence.split import Sides, sides_of
+from acon.evidence.split import Split, read_split
 from acon.report.pairs import list_pairs, show_pair
 from acon.report.terminal import note, print_json
 
@@ -25,16 +25,16 @@ def pairs(
       acon pairs
       acon pairs 3f9a1c20
     """
-    workspace = open_workspace(context)
-    stored, sides = list(pair_store(workspace)), sides_of(workspace)
+    workspace = open_folder(context)
+    stored, split = list(pair_store(workspace)), read_split(workspace)
     if pair_id is not None and as_json:
-        print_json(_as_data(_named(pair_id, stored), sides))
+        print_json(_as_data(_named(pair_id, stored), split))
     elif pair_id is not None:
         show_pair(_named(pair_id, stored))
     elif as_json:
-        print_json([_as_data(pair, sides) for pair in stored])
+        print_json([_as_data(pair, split) for pair in stored])
     elif stored:
-        list_pairs(stored, sides)
+        list_pairs(stored, split)
     else:
         note("There are no pairs yet. `acon collect` finds them.")
 
@@ -48,5 +48,5 @@ def _named(start: str, stored: list[Pair]) -> Pair:
     raise AconError(f"There is no pair {start!r}. `acon pairs` lists them.")
 
 
-def _as_data(pair: Pair, sides: Sides) -> dict[str, Any]:
-    return {**pair.model_dump(), "heldout": sides.is_heldout(pair.task)}
+def _as_data(pair: Pair, split: Split) -> dict[str, Any]:
+    return {**pair.model_dump(), "heldout": split.is_heldout(pair.task)}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from acon.cli.options import AsJson, VersionName, open_workspace
+from acon.cli.options import AsJson, VersionName, open_folder
 from acon.errors import AconError
 from acon.files import write_text
 from acon.report.page import Results, report_page
@@ -30,7 +30,7 @@ def report(
       acon eval && acon report
       acon report v3 -o review/v3.html
     """
-    workspace = open_workspace(context)
+    workspace = open_folder(context)
     path = output or workspace.root / "report.html"
     if path.exists() and not _is_report(path):
         raise AconError(f"{path} exists and is not an acon report. Name another file with -o.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from acon.cli.completion import entry_ids
-from acon.cli.options import AsJson, VersionName, open_workspace
+from acon.cli.options import AsJson, VersionName, open_folder
 from acon.errors import AconError
 from acon.evidence.pairs import pair_store
 from acon.files import read_text, validate, write_text
@@ -48,7 +48,7 @@ def why(
       acon why guide-04db
       acon why 04db --json
     """
-    workspace = open_workspace(context)
+    workspace = open_folder(context)
     versions, current = workspace.versions.all(), workspace.versions.get()
     latest = {entry.id: entry for version in [*versions, current] for entry in version.playbook.entries}
     entry = latest[revise.find_id(name, latest)]
@@ -87,7 +87,7 @@ def edit(
       acon edit --lock guide-04db --remove pin-181d
       acon edit --file guideline.md --no-promote
     """
-    workspace = open_workspace(context)
+    workspace = open_folder(context)
     if section and not add:
         raise AconError("--section says where --add puts a guideline. Give --add TEXT too.")
     if not any([file, add, reword, remove, lock, unlock]):
@@ -160,7 +160,7 @@ def _save(workspace: Folder, base: Version, new: Playbook, reason: str, promote:
     versions, version = workspace.versions, base
     if deltas := revise.deltas_between(base.playbook, new, reason):
         with workspace.writing():
-            version = versions.add(new, "edit", parent=base.name, deltas=deltas)
+            version = versions.add(workspace.policy(new), "edit", parent=base.name, deltas=deltas)
             if promote and versions.current_name() == base.name:
                 versions.promote(version)
     compared = comparison.Comparison(base, version, versions.current_name())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from acon.cli.options import open_workspace
+from acon.cli.options import open_folder
 from acon.report.terminal import note, say
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def serve(
 
     stopping = threading.Event()
     proxy = start_proxy(
-        open_workspace(context),
+        open_folder(context),
         host=host,
         port=port,
         key=os.environ.get(KEY_VARIABLE, "").strip(),

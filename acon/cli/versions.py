@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from acon.cli.completion import version_names
-from acon.cli.options import AsJson, VersionName, open_workspace
+from acon.cli.options import AsJson, VersionName, open_folder
 from acon.errors import AconError
+from acon.evidence.kinds import describe_measurement, describe_scores
 from acon.playbook.versions import Listing, Version, Versions
 from acon.report import comparison
 from acon.report.terminal import note, print_json, print_table, say, styled
-from acon.report.versions import counted, describe_measurement, describe_scores, entry_lines
+from acon.report.versions import counted, entry_lines
+from acon.workspace.folder import Folder
 
 
 class Format(StrEnum):
@@ -27,14 +29,22 @@ def log(context: typer.Context, as_json: AsJson = False) -> None:
       acon log
       acon log --json
     """
-    versions = open_workspace(context).versions
-    current = versions.current_name()
-    listed = [versions.listing(name) for name in versions.names()]
+    folder = open_folder(context)
+    current = folder.versions.current_name()
+    listed = [folder.versions.listing(name) for name in folder.versions.names()]
+    # One warning for each way of measuring is enough, so it names the latest version that was measured so.
+    for item in {(m.model, m.context_budget): v for v in listed if (m := v.measurement)}.values():
+        _warn(folder, item)
     if as_json:
         shown = set(Listing.model_fields) - {"format"}
         return print_json([{**v.model_dump(include=shown), "current": v.name == current} for v in listed])
     header = ["", "version", "parent", "created", "origin", "verdict", "evidence", "held-out tasks"]
     return print_table(header, (_row(item, current) for item in listed))
+
+
+def _warn(folder: Folder, item: Listing) -> None:
+    for warning in folder.measured_otherwise(item.name, item.measurement):
+        note(warning)
 
 
 def _row(item: Listing, current: str) -> list[str]:
@@ -52,7 +62,7 @@ def show(context: typer.Context, name: VersionName = None, as_json: AsJson = Fal
       acon show
       acon show v2 --json
     """
-    versions = open_workspace(context).versions
+    versions = open_folder(context).versions
     version, current = versions.get(name), versions.current_name()
     if as_json:
         print_json(
@@ -88,8 +98,10 @@ def diff(
       acon diff v1 v4
       acon diff --format markdown > pull-request.md
     """
-    versions = open_workspace(context).versions
+    folder = open_folder(context)
+    versions = folder.versions
     before, after = _ends(versions, first, second)
+    _warn(folder, after)
     compared = comparison.Comparison(before, after, versions.current_name())
     if as_json:
         print_json(comparison.as_data(compared))
@@ -120,7 +132,7 @@ def promote(
       acon promote v3
       acon promote v1
     """
-    workspace = open_workspace(context)
+    workspace = open_folder(context)
     with workspace.writing():
         version, previous = workspace.versions.get(name), None
         # Promoting is also how a missing or damaged pointer is put right.

@@ -172,8 +172,6 @@ class Compressor:
             last = at
             yield result
 
-    follow = compress_recorded
-
     def memory_tools(self, shape: Literal["chat", "responses", "anthropic"] = "chat") -> list[ToolSchema]:
         """The schemas of `memory_search` and `memory_get`, to offer an agent under `offload`."""
         if shape == "anthropic":
@@ -278,7 +276,7 @@ class Compressor:
 
     def _summarizer(self, conversation: Conversation, sample: str) -> Summarizer:
         # A journal marks a command, which should stop at a wrong key. An agent in production must go on.
-        is_command = self.model is not None and self.model._journal is not None
+        is_command = self.model is not None and self.model.has_journal
         return Summarizer(self.model, sample, conversation.items, stops_on_setup_error=is_command)
 
     def _archive(self, items: Sequence[Message]) -> Archive:

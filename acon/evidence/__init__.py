@@ -1,1 +1,1 @@
-"""Needs, pairs and the three levels of evidence."""
+"""Evaluators, one a file; needs, pairs, and the one way to confirm a pair."""

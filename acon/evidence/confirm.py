@@ -1,106 +1,112 @@
-"""Running one suspect again until it is clear whether a summary did the harm, and which one."""
+"""The one way to confirm a pair: rerun it, with and without its summary, until the cause is clear."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from acon.evidence.live import Live
 from acon.evidence.pairs import Pair
-from acon.evidence.suspects import Suspect
-from acon.evidence.suspicion import Start, Suspicion
-from acon.rollout.runner import Run
-from acon.trajectory.messages import render
+from acon.evidence.posterior import BoundaryPosterior, Start, Thresholds
+from acon.models.reply import ModelError
+from acon.rollout.agents import RunError
 
-MAX_RERUNS = 20
-MAX_RERUNS_IF_EXHAUSTIVE = 40
 MAX_ERRORS = 3
-WHOLE = Start(0, with_summary=False)
-"""A run with full context is a continuation from the first boundary without its summary."""
+
+ConfirmStatus = Literal["confirmed", "alike", "cleared", "unsettled", "untried"]
+
+
+class Rerun(NamedTuple):
+    """One continuation from a boundary."""
+
+    start: Start
+    went_well: bool
+    replies: Sequence[str]
+    """What the agent said, to tell whether it repeats itself word for word."""
+    detail: Any = None
+    """Whatever the evaluator needs to make a pair of it."""
+
+
+class CannotForkError(Exception):
+    """The agent did not retrace its steps, so the pair has to be confirmed by whole runs."""
+
+    def __init__(self, message: str, instead: "UnconfirmedPair") -> None:
+        super().__init__(message)
+        self.instead = instead
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnconfirmedPair(ABC):
+    """Something that went badly once under compression, and can be run again."""
+
+    task: str
+    draft: Pair | None
+    """The pair that it would make if one observation could be trusted."""
+    costs: Sequence[float] = (1,)
+    """For each boundary, the model calls that a rerun from there takes."""
+    likely_boundary: int | None = None
+    """The boundary that lost a value which the full-context side used."""
+    evidence_so_far: Sequence[Rerun] = ()
+    """Earlier runs that count like reruns. One that was picked for how it went is not among them."""
+    is_from_log: bool = False
+    """Whether it really happened in production, so that the draft stands unless reruns clear it."""
+
+    @abstractmethod
+    def rerun(self, start: Start, sample: str) -> Rerun:
+        """Continue from a boundary. Raises ModelError or RunError if the rerun says nothing."""
+
+    @abstractmethod
+    def pair(self, well: Sequence[Rerun], badly: Sequence[Rerun], boundary: int) -> Pair | None:
+        """Make the pair from the reruns on either side of the harmful summary, the nearest to it first."""
 
 
 @dataclass
-class Inquiry:
+class ConfirmResult:
+    """What the reruns of one pair showed."""
+
+    status: ConfirmStatus = "unsettled"
     pair: Pair | None = None
-    is_settled: bool = False
-    was_doomed: bool = False
-    """Whether nothing went well from the last boundary, so that a summary could do no visible harm."""
     reruns: int = 0
-    repeats: list[bool] = field(default_factory=list)
-    """For each rerun from a start that had been run before, whether it went the same way word for word."""
+    repeated_itself: list[bool] = field(default_factory=list)
+    """For each rerun from a start that had been run before, whether the agent's replies were the same."""
     errors: list[str] = field(default_factory=list)
-    strayed: str = ""
-    """Why forks could not be used, if they could not."""
+    fork_error: str = ""
 
 
-def confirm(suspect: Suspect, live: Live, *, steady: bool, exhaustive: bool) -> Inquiry:
-    inquiry = Inquiry()
-    inquire = partial(_inquire, suspect, live, inquiry, steady=steady, exhaustive=exhaustive)
-    if not (suspect.compressed.trajectory.compactions and inquire(forks=True)):
-        inquire(forks=False)
-    return inquiry
-
-
-def _inquire(
-    suspect: Suspect, live: Live, inquiry: Inquiry, *, steady: bool, exhaustive: bool, forks: bool
-) -> bool:
-    """False if the agent cannot be forked. Whole runs are like forks of a run with one boundary."""
-    costs = _costs(suspect.compressed) if forks else [1]
-    suspicion = Suspicion(len(costs), _lead(suspect, forks), steady=steady, exhaustive=exhaustive)
-    most = MAX_RERUNS_IF_EXHAUSTIVE if exhaustive else MAX_RERUNS
-    runs = [(WHOLE, suspect.full), (Start(len(costs) - 1, with_summary=True), suspect.compressed)]
-    # A wasteful run was picked for differing from the full run, which therefore proves nothing.
-    if suspect.charge == "failure":
-        suspicion.observe(WHOLE, suspect.went_well(suspect.full))
-    while not suspicion.is_settled and inquiry.reruns < most and len(inquiry.errors) < MAX_ERRORS:
-        start = suspicion.next_start(costs)
-        # Named by its start, so that two inquiries into one run share their reruns.
-        sample = f"confirm {tuple(start)} {sum(place == start for place, _ in runs)} {len(inquiry.errors)}"
-        inquiry.reruns += 1
-        if forks:
-            run = live.fork(suspect.compressed, *start, sample)
-        else:
-            run = live.run(suspect.version.playbook if start.with_summary else None, suspect.task, sample)
-        if not run.retraced:
-            inquiry.strayed = run.error or ""
-            return False
-        if run.error:
-            inquiry.errors.append(f"task {suspect.task}: {run.error}")
+def confirm(unconfirmed: UnconfirmedPair, thresholds: Thresholds, *, is_steady: bool) -> ConfirmResult:
+    """Rerun from whichever start tells most, until a boundary is to blame or none is."""
+    posterior = BoundaryPosterior(len(unconfirmed.costs), unconfirmed.likely_boundary, thresholds, is_steady)
+    result, runs = ConfirmResult(), list(unconfirmed.evidence_so_far)
+    for run in runs:
+        posterior.observe(run.start, run.went_well)
+    while not posterior.is_settled and result.reruns < thresholds.reruns and len(result.errors) < MAX_ERRORS:
+        start = posterior.next_start(unconfirmed.costs)
+        earlier = [run for run in runs if run.start == start]
+        result.reruns += 1
+        try:
+            # Named by its start, so that two pairs from one run share their reruns.
+            run = unconfirmed.rerun(start, f"confirm {tuple(start)} {len(earlier)} {len(result.errors)}")
+        except CannotForkError as error:
+            result = confirm(
+                error.instead, thresholds._replace(reruns=thresholds.reruns - 1), is_steady=is_steady
+            )
+            result.reruns, result.fork_error = result.reruns + 1, str(error)
+            return result
+        except (ModelError, RunError) as error:
+            result.errors.append(f"task {unconfirmed.task}: {error}")
             continue
-        inquiry.repeats += [_replies(run) == _replies(old) for place, old in runs if place == start][:1]
-        runs.append((start, run))
-        suspicion.observe(start, suspect.went_well(run))
-    inquiry.is_settled = suspicion.is_settled
-    last = [run for start, run in runs if start.boundary == len(costs) - 1]
-    inquiry.was_doomed = forks and not any(map(suspect.is_example, last))
-    if suspicion.culprit is not None:
-        inquiry.pair = _pair(suspect, runs, suspicion.culprit, forks)
-    return True
+        result.repeated_itself += [run.replies == old.replies for old in earlier[:1]]
+        runs.append(run)
+        posterior.observe(start, run.went_well)
+    if (boundary := posterior.harmful_boundary) is not None:
+        result.pair = _pair(unconfirmed, runs, boundary)
+    result.status = "confirmed" if result.pair else "cleared" if posterior.is_settled else "unsettled"
+    return result
 
 
-def _pair(suspect: Suspect, runs: Sequence[tuple[Start, Run]], boundary: int, forks: bool) -> Pair | None:
-    """From the runs that started nearest to the boundary, on either side of its summary."""
-    ordered, harmful = sorted(runs, key=lambda run: run[0]), Start(boundary, with_summary=True)
-    before = [run for start, run in reversed(ordered) if start < harmful]
-    after = [run for start, run in ordered if start >= harmful]
-    right = next(filter(suspect.is_example, before), None)
-    wrong = next(run for run in after if not suspect.went_well(run))
-    tallies = ([suspect.went_well(run) for run in side] for side in (before, after))
-    return suspect.pair(right, wrong, boundary if forks else None).tallied(*tallies) if right else None
-
-
-def _lead(suspect: Suspect, forks: bool) -> int | None:
-    if not (suspect.draft and suspect.draft.lost):
-        return None
-    places = [compaction.at for compaction in suspect.compressed.trajectory.compactions]
-    return places.index(suspect.draft.at) if forks and suspect.draft.at in places else 0
-
-
-def _costs(run: Run) -> list[int]:
-    """The model calls that were left at each boundary."""
-    messages = run.trajectory.messages
-    left = (messages[compaction.at :] for compaction in run.trajectory.compactions)
-    return [max(sum(message["role"] == "assistant" for message in rest), 1) for rest in left]
-
-
-def _replies(run: Run) -> list[str]:
-    return [render(message) for message in run.trajectory.messages if message["role"] == "assistant"]
+def _pair(unconfirmed: UnconfirmedPair, runs: Sequence[Rerun], boundary: int) -> Pair | None:
+    ordered, harmful = sorted(runs, key=lambda run: run.start), Start(boundary, with_summary=True)
+    before = [run for run in reversed(ordered) if run.start < harmful]
+    after = [run for run in ordered if run.start >= harmful]
+    well, badly = [run for run in before if run.went_well], [run for run in after if not run.went_well]
+    pair = unconfirmed.pair(well, badly, boundary) if well else None
+    return pair and pair.with_counts(*([run.went_well for run in side] for side in (before, after)))

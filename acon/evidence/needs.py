@@ -18,6 +18,8 @@ _WORDS_ONLY = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in ra
 
 
 class Need(Record):
+    """An exact value that a later step used, with where it came from."""
+
     value: str
     source: int
     """The last message of the span that held it."""
@@ -38,11 +40,12 @@ def find_needs(
     at: int,
     until: int | None = None,
 ) -> list[Need]:
-    """The needs of `messages[at:until]`, where all before `kept_from` but the system prompt is compressed."""
+    """Find the needs of `messages[at:until]`, where the turns before `kept_from` are compressed."""
     return NeedFinder(messages[:until], tools).needs(kept_from, at)
 
 
 def lost_needs(needs: Sequence[Need], context: Sequence[Message]) -> list[Need]:
+    """Give the needs that a context does not hold."""
     text = "\n".join(map(render, context))
     return [need for need in needs if not holds(text, need.value)]
 
@@ -60,6 +63,7 @@ class NeedFinder:
         self._first_action = next((i for i, calls in enumerate(self._actions) if calls), 0)
 
     def needs(self, kept_from: int, at: int, until: int | None = None) -> list[Need]:
+        """Find the values used in `messages[at:until]` that only the turns before `kept_from` held."""
         return list(self._carried(kept_from, at, until, even_if_shown_again=False))
 
     def reused(self, kept_from: int, at: int, until: int | None = None) -> list[Need]:

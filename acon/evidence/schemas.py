@@ -12,7 +12,7 @@ MAX_PROPERTIES = 40
 
 
 class Toolbox:
-    """Pooled over all runs of one format, since a run's own few tools would give its next step away."""
+    """Infers schemas from all runs of one format, since one run's few tools would give its steps away."""
 
     def __init__(self) -> None:
         self._parameters: dict[str, dict[str, Schema]] = {}

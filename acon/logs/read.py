@@ -63,6 +63,14 @@ class Reading:
         if not total:
             raise AconError(self._nothing_found())
 
+    def remarks(self) -> list[str]:
+        """Say what was left out, once everything has been read."""
+        remarks = [f"Skipped {path}: {reason}" for path, reason in self.skipped]
+        if labels := self.unmatched_labels:
+            count = f"{len(labels):,} label{'s' * (len(labels) > 1)}"
+            remarks.append(f"{count} matched no run: {', '.join(labels[:20])}")
+        return remarks
+
     def _files(self) -> Iterator[LogFile]:
         seen = {self._labels_path.resolve()} if self._labels_path else set()
         for path in self._paths:

@@ -19,18 +19,24 @@ class LimitReachedError(AconError):
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that a command may spend."""
+
     calls: float = math.inf
     tokens: float = math.inf
     cost: float = math.inf
 
 
 class Meter:
+    """Counts calls and usage, and refuses a call that could pass a limit."""
+
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.calls = 0
         self.usage = Usage()
         self.reused = 0
         """Calls answered by the journal."""
+        self.is_paused = False
+        """While it is, as in a dry run, only the journal may answer."""
         self._held: list[tuple[int, float]] = []
         self._changed = threading.Condition()
 
@@ -67,6 +73,8 @@ class Meter:
             self.reused += 1
 
     def _passed_by(self, tokens: int, cost: float) -> str | None:
+        if self.is_paused:
+            return "a dry run"
         if self.calls + 1 > self.limits.calls:
             return f"{self.limits.calls:,.0f} calls"
         if self.tokens + tokens + sum(held for held, _ in self._held) > self.limits.tokens:

@@ -25,17 +25,21 @@ from acon.models.reply import (
 )
 from acon.models.settings import ModelSettings
 from acon.parallel import in_background
-from acon.trajectory.messages import Message
+from acon.trajectory.messages import Message, render
 from acon.trajectory.tokens import count_message, count_request
 
 if TYPE_CHECKING:
     from acon.models.journal import Journal
 
 USUAL_REPLY_TOKENS = 1024
+FRAMING_TOKENS = 20
+"""What a provider may add round the messages of a request."""
 MAX_WAIT_SECONDS = 60
 
 
 class Model:
+    """One model, with retries, a journal of replies and spending limits."""
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -72,8 +76,15 @@ class Model:
             # A seed from the key makes a local draw repeatable while samples still differ.
             reply = self._call({"seed": int(key[:7], 16), **request} if self.settings.is_local else request)
             find = self._find_credentials
-            self._journal.put(key, mask(reply, request, find) if find else reply)
+            # An empty reply is a provider's hiccup, so the next command should ask again.
+            if render(reply.message).strip() or reply.finish != "stop":
+                self._journal.put(key, mask(reply, request, find) if find else reply)
             return reply
+
+    @property
+    def has_journal(self) -> bool:
+        """Whether it serves a command, and not an agent in production."""
+        return self._journal is not None
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         if self._prices is None:
@@ -114,14 +125,17 @@ class Model:
             return retrying(self._attempt, request)
         except UnreachableError as error:
             # An endpoint that has never answered is a wrong address. In production, it is an outage.
-            if self._has_answered or self._journal is None:
+            if self._has_answered or not self.has_journal:
                 raise
             raise ModelSetupError(f"{error}\nCheck api_base, and that the server is running.") from None
 
     def _attempt(self, request: Request) -> Reply:
         prompt_tokens = count_request(request["messages"], request.get("tools"))
         # The count is an estimate, so the hold leaves room for a tokenizer that counts more.
-        most_read, most_written = math.ceil(prompt_tokens * 1.4), reply_limit(request) or USUAL_REPLY_TOKENS
+        most_read, most_written = (
+            math.ceil(prompt_tokens * 1.4) + FRAMING_TOKENS,
+            reply_limit(request) or USUAL_REPLY_TOKENS,
+        )
         most_cost = self._most_cost(most_read, most_written)
         with self._slots, self.meter.reserve(most_read + most_written, most_cost):
             reply = self._send(request)

@@ -1,4 +1,4 @@
-"""What model calls used."""
+"""What model calls used, and what they are expected to use."""
 
 from dataclasses import dataclass
 
@@ -27,3 +27,23 @@ class Usage:
             self.output + other.output,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a command is expected to spend. Calls that the journal answers come off it."""
+
+    calls: int = 0
+    tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Estimate(self.calls + other.calls, self.tokens + other.tokens, cost)
+
+    def describe(self) -> str:
+        return f"About {self.calls:,} calls and {self.tokens:,} tokens ({describe_cost(self.cost)})."
+
+
+def describe_cost(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.2f}"

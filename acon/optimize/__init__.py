@@ -1,1 +1,1 @@
-"""The reflector, the curator, the search and the gate."""
+"""Improving a policy: the loop, the reflector, the curator, selection and the gate."""

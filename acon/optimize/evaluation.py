@@ -1,4 +1,4 @@
-"""One `eval`: several playbooks on the same draws of the same tasks."""
+"""One `eval`: several policies on the same samples of the same tasks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,157 +6,182 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
-from acon.audit.usage import usage_of
 from acon.errors import AconError
-from acon.evidence.ladder import Ladder
-from acon.evidence.levels import Outcome
-from acon.evidence.live import Live
-from acon.evidence.replay import Replay
-from acon.evidence.retention import check, request_sizes
-from acon.evidence.split import shuffled, sides_of
-from acon.evidence.trials import Draw, Trials, draws_of
+from acon.evidence.evaluator import Baseline, Evaluator, Outcome, Spend, TaskSample, in_turn
+from acon.evidence.score_cache import ScoreCache
+from acon.evidence.split import read_split, shuffled
 from acon.files import suggest
-from acon.optimize.plan import Plan
-from acon.optimize.scores import Estimate, Evaluation, Group, Score, Split
+from acon.optimize.plan import affordable_runs, scoring_spend
+from acon.optimize.scores import PLAIN_PROMPT, Evaluation, Group, Mean, Score, SplitName
 from acon.optimize.statistics import interval, sign_flip
-from acon.playbook.entries import Playbook
-from acon.playbook.versions import Level
+from acon.playbook.guideline_file import PLAIN, read_guideline
+from acon.playbook.policy import Policy
 from acon.trajectory.records import is_success
 from acon.trajectory.redact import redact
 from acon.trajectory.values import scalar_text
 from acon.workspace.folder import Folder
-from acon.workspace.models import Models
 
 FALSE_ALARM = 0.05
 """The chance of calling any row worse when none is. So too for better."""
 TAIL = 0.025
 MAX_REPEATS = 3
 MAX_GROUPS = 20
+LOGGED_SHARE = 0.25
+"""The share of the token limit that may go on the logs' own compactions, whose spans are long."""
 NO_VALUE = "(none)"
-NEEDS: dict[Level, str] = {
-    "retention": "runs that pass the context budget and use an earlier value: `acon collect LOG...`",
-    "replay": "logs that pass the context budget, and their model as [models] agent in acon.toml",
-    "live": "an agent to run: `acon collect --tasks FILE` with --agent or --run",
-}
 
 
 @dataclass(frozen=True)
-class Request:
-    entrants: dict[str, Playbook | None]
-    """No playbook means full context."""
+class EvalRequest:
+    """What to compare, and on which tasks."""
+
+    rows: dict[str, Policy | Baseline]
     reference: str
-    level: Level | None = None
-    split: Split = "heldout"
+    split: SplitName = "heldout"
     repeats: int | None = None
     by: Sequence[str] = ()
-    errors_fail: bool = False
-    """Whether an error on one side alone counts against it, so that no row can hide its losses in errors."""
+    is_check: bool = False
+    """For CI. An error on one side alone then counts against it, so that errors hide no loss."""
 
 
-class Evaluator:
-    def __init__(self, workspace: Folder, team: Models, ladder: Ladder, request: Request) -> None:
-        self._workspace, self._ladder, self._request = workspace, ladder, request
-        levels = [level for level in ladder.levels if level.tasks and request.level in (None, level.level)]
-        if not levels:
-            raise AconError(
-                f"There is nothing to evaluate on. It needs {NEEDS[request.level or 'retention']}."
-            )
-        self.trials = trials = Trials(levels[-1], workspace.config.concurrency, sides_of(workspace))
-        sides = {"heldout": trials.heldout, "training": trials.training}
-        tasks = sides.get(request.split, shuffled(list(trials.evidence.tasks)))
-        if not tasks:
+def rows_for(
+    folder: Folder, names: Sequence[str], is_check: bool
+) -> tuple[dict[str, Policy | Baseline], str]:
+    """Give the rows for the named versions, and the name of the one that the others are compared with."""
+    versions = folder.versions
+    chosen, current = {v.name: v for v in map(versions.get, names or ["current"])}, versions.get()
+    if len(chosen) == 1 and (is_check or not names):
+        other = current.parent if current.name in chosen else current.name
+        chosen = {other: versions.get(other), **chosen} if other else chosen
+    rows: dict[str, Policy | Baseline] = (
+        {} if is_check else {Baseline.FULL_CONTEXT.value: Baseline.FULL_CONTEXT}
+    )
+    if not is_check or len(chosen) == 1:
+        rows[PLAIN_PROMPT] = folder.policy(read_guideline(PLAIN))
+    rows |= {name: folder.policy(version.playbook) for name, version in chosen.items()}
+    return rows, next(iter(chosen)) if len(chosen) > 1 else PLAIN_PROMPT
+
+
+class PolicyComparison:
+    """Plans an evaluation within the limits, and runs it."""
+
+    def __init__(self, evaluator: Evaluator, request: EvalRequest) -> None:
+        self._evaluator, self._request, self._scores = evaluator, request, ScoreCache(evaluator)
+        session, split = evaluator.session, read_split(evaluator.session.folder)
+        sides = {"heldout": split.heldout_of, "training": split.training_of, "all": shuffled}
+        if not (tasks := sides[request.split](evaluator.samples)):
             raise AconError(f"No task is in the {request.split} split. Collect more, or use --split all.")
         # A number of repeats that was asked for is worth more runs, though never more than the limits.
-        most = len(tasks) * len(request.entrants) * (request.repeats or 1)
-        runs = workspace.config.optimize.runs if trials.is_noisy and not request.repeats else most
-        self.plan = Plan.within(team.meter.limits, runs, trials, team)
-        each = (self.plan.search_runs + self.plan.gate_runs) // len(request.entrants)
-        self.repeats = (
-            (request.repeats or min(max(each // len(tasks), 1), MAX_REPEATS)) if trials.is_noisy else 1
-        )
+        most = session.config.optimize.runs if evaluator.is_noisy and not request.repeats else float("inf")
+        each = affordable_runs(evaluator, session.models.meter.limits, most) // len(request.rows)
+        self.repeats = request.repeats or min(max(each // len(tasks), 1), MAX_REPEATS)
+        self.repeats = self.repeats if evaluator.is_noisy else 1
         self.tasks = tasks[: max(each // self.repeats, 1)]
         self.left_out = len(tasks) - len(self.tasks)
+        self._samples = evaluator.samples_of(self.tasks, self.repeats)[: max(each, self.repeats)]
+        self._logged = [] if request.is_check else in_turn(evaluator.logged_samples, self.tasks)
+        limit = LOGGED_SHARE * session.models.meter.limits.tokens
+        while len(self._logged) > 1 and self._spend(self._logged).tokens > limit:
+            self._logged.pop()
         self._groups = {(f, value): some for f in request.by for value, some in self._grouped(f).items()}
 
-    @property
-    def runs(self) -> int:
-        return len(self.tasks) * self.repeats * len(self._request.entrants)
+    def estimate(self) -> Spend:
+        return self._spend(list({*self._samples, *self._logged}))
 
     def run(self) -> Evaluation:
-        config, request, level = self._workspace.config, self._request, self.trials.evidence.level
-        self.trials.run(list(request.entrants.values()), self._draws(self.tasks), f"Evaluating by {level}")
-        example = max(self.tasks, key=self._peak)
+        request, session = self._request, self._evaluator.session
+        every = list(dict.fromkeys([*self._samples, *self._logged]))
+        label = f"Evaluating by {self._evaluator.evidence}"
+        self._scores.run(request.rows.values(), every, label)
+        self._scores.run([Baseline.LOGGED], self._logged, label)
+        groups = {key: [s for s in self._samples if s.task in tasks] for key, tasks in self._groups.items()}
+        groups |= {("compaction", "logged"): self._logged} if self._logged else {}
+        example = max(self._samples, key=self._peak)
         return Evaluation(
             created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-            evidence=level,
+            evidence=self._evaluator.evidence,
             split=request.split,
             tasks=len(self.tasks),
             repeats=self.repeats,
-            model=config.model_for("compressor").model,
-            context_budget=config.context_budget,
-            prompt_only=self._ladder.compressors.prompt_only,
+            model=session.models.compressor.settings.model,
+            context_budget=session.config.context_budget,
+            prompt_only=session.prompt_only,
             reference=request.reference,
-            scores=self._scores(self.tasks, 0.5 if self._groups else 1),
+            scores=self._table(self._samples, self._logged, 0.5 if groups else 1),
             groups=[
-                Group(field=f, value=v, scores=self._scores(some, 0.5 / len(self._groups)))
-                for (f, v), some in self._groups.items()
+                Group(
+                    field=f,
+                    value=v,
+                    scores=self._table(some, some if some is self._logged else [], 0.5 / len(groups)),
+                )
+                for (f, v), some in groups.items()
             ],
-            example_task=example,
-            example={name: self._sizes(playbook, example) for name, playbook in request.entrants.items()},
+            example_task=example.task,
+            example={name: list(self._outcome(row, example).requests) for name, row in request.rows.items()},
         )
 
-    def _draws(self, tasks: Sequence[str]) -> list[Draw]:
-        return draws_of(tasks, range(self.repeats))
+    def _spend(self, samples: Sequence[TaskSample]) -> Spend:
+        policies = sum(
+            isinstance(row, Policy) or self._evaluator.is_noisy for row in self._request.rows.values()
+        )
+        return scoring_spend(self._evaluator, samples, policies)
 
-    def _outcomes(self, playbook: Playbook | None, task: str) -> list[Outcome]:
-        return list(filter(None, self.trials.outcomes(playbook, self._draws([task]))))
+    def _outcome(self, row: Policy | Baseline, sample: TaskSample) -> Outcome:
+        return self._scores.outcomes(row, [sample])[0]
 
-    def _scores(self, tasks: Sequence[str], share: float) -> list[Score]:
-        """`share` is the part of the false alarm rate that this table may use."""
-        alpha = share * FALSE_ALARM / (len(self._request.entrants) - 1)
-        return [
-            self._score(name, playbook, tasks, alpha) for name, playbook in self._request.entrants.items()
-        ]
+    def _table(
+        self, samples: Sequence[TaskSample], logged: Sequence[TaskSample], share: float
+    ) -> list[Score]:
+        """Score every row. `share` is the part of the false alarm rate that this table may use."""
+        rows = [(name, row, samples) for name, row in self._request.rows.items()]
+        if logged:
+            rows.insert(1, (Baseline.LOGGED.value, Baseline.LOGGED, logged))
+        return [self._score(*row, share * FALSE_ALARM / (len(rows) - 1)) for row in rows]
 
-    def _score(self, name: str, playbook: Playbook | None, tasks: Sequence[str], alpha: float) -> Score:
-        by_task = [outcomes for task in tasks if (outcomes := self._outcomes(playbook, task))]
-        outcomes = [outcome for of_task in by_task for outcome in of_task]
+    def _score(self, name: str, row: Policy | Baseline, samples: Sequence[TaskSample], alpha: float) -> Score:
+        by_task: dict[str, list[float]] = {}
+        outcomes = []
+        for sample, outcome in zip(samples, self._scores.outcomes(row, samples), strict=True):
+            if outcome.score is not None:
+                by_task.setdefault(sample.task, []).append(outcome.score)
+                outcomes.append(outcome)
         figures: dict[str, Any] = {}
         if outcomes:
+            costs = [outcome.usage.cost for outcome in outcomes]
             figures = {
-                "score": _estimate([fmean(outcome.score for outcome in some) for some in by_task], floor=0),
-                "peak_tokens": fmean(outcome.peak_tokens for outcome in outcomes),
-                "tokens": fmean(outcome.tokens for outcome in outcomes),
+                "score": _mean(list(map(fmean, by_task.values())), floor=0),
+                "peak_tokens": fmean(o.stats.peak_tokens if o.stats else max(o.requests) for o in outcomes),
+                "tokens": fmean(outcome.usage.tokens for outcome in outcomes),
+                "cost": None if None in costs else fmean(cost or 0 for cost in costs),
             }
-        if usages := [outcome.run.stats for outcome in outcomes if outcome.run]:
-            whole = [all(is_success(o.score) for o in some) for some in by_task if len(some) == self.repeats]
+        if stats := [outcome.stats for outcome in outcomes if outcome.stats]:
+            whole = [
+                all(map(is_success, scores)) for scores in by_task.values() if len(scores) == self.repeats
+            ]
             figures["pass_k"] = fmean(whole) if whole else None
-            for figure in ("steps", "repeated_calls", "dependency", "cost"):
-                values = [getattr(usage.usage if figure == "cost" else usage, figure) for usage in usages]
-                figures[figure] = None if None in values else fmean(values)
+            for figure in ("steps", "repeated_calls", "dependency"):
+                figures[figure] = fmean(getattr(one, figure) for one in stats)
         if name != self._request.reference:
-            figures |= self._against_reference(playbook, tasks, alpha)
-        unscored = len(tasks) * self.repeats - len(outcomes)
+            figures |= self._against_reference(row, samples, alpha)
+        unscored = len(samples) - len(outcomes)
         return Score(name=name, tasks=len(by_task), runs=len(outcomes), unscored=unscored, **figures)
 
     def _against_reference(
-        self, playbook: Playbook | None, tasks: Sequence[str], alpha: float
+        self, row: Policy | Baseline, samples: Sequence[TaskSample], alpha: float
     ) -> dict[str, Any]:
         request = self._request
-        reference = request.entrants[request.reference]
-        assert reference is not None
-        paired = self.trials.paired(playbook, reference, self._draws(tasks), errors_fail=request.errors_fail)
-        if not (gains := [-task.gain for task in paired.values()]):
+        paired = self._scores.paired(
+            request.rows[request.reference], row, samples, errors_fail=request.is_check
+        )
+        if not (gains := [task.gain for task in paired.values()]):
             return {}
         sides = {"better": gains, "worse": [-gain for gain in gains]}
         standing = next((word for word, side in sides.items() if sign_flip(side, alpha) <= alpha), "unclear")
-        return {"gain": _estimate(gains, floor=-1), "standing": standing}
+        return {"gain": _mean(gains, floor=-1), "standing": standing}
 
     def _grouped(self, field: str) -> dict[str, list[str]]:
-        known = {run.task: run.fields for run in self._workspace.trajectories}
-        if isinstance(live := self.trials.evidence, Live):
-            known = {task: {**fields, **known.get(task, {})} for task, fields in live.by_id.items()}
-        names = sorted({name for task in self.tasks for name in known[task]})
+        known = self._evaluator.task_fields()
+        names = sorted({name for task in self.tasks for name in known.get(task, ())})
         if field not in names:
             raise AconError(
                 f"No task has a field {field!r}. {suggest(field, names) if names else ''}".strip()
@@ -168,21 +193,11 @@ class Evaluator:
             raise AconError(f"{field} has {len(groups)} values, and --by shows at most {MAX_GROUPS} groups.")
         return dict(sorted(groups.items()))
 
-    def _peak(self, task: str) -> int:
-        sides = [self._outcomes(playbook, task) for playbook in self._request.entrants.values()]
-        return max(outcomes[0].peak_tokens for outcomes in sides) if all(sides) else 0
-
-    def _sizes(self, playbook: Playbook | None, task: str) -> list[int]:
-        """Any summary that this needs is in the journal by now."""
-        if not (outcomes := self._outcomes(playbook, task)):
-            return []
-        if run := outcomes[0].run:
-            return usage_of(run.trajectory, []).requests
-        evidence = self.trials.evidence
-        case = evidence.case(task) if isinstance(evidence, Replay) else self._ladder.cases[task][0]
-        return request_sizes(case, list(check(case, self._ladder.compressors(playbook))) if playbook else [])
+    def _peak(self, sample: TaskSample) -> int:
+        sides = [self._outcome(row, sample).requests for row in self._request.rows.values()]
+        return max(map(max, sides)) if all(sides) else 0
 
 
-def _estimate(values: Sequence[float], floor: float) -> Estimate:
+def _mean(values: Sequence[float], floor: float) -> Mean:
     low, high = interval(values, TAIL)
-    return Estimate(mean=fmean(values), low=max(low, floor), high=high)
+    return Mean(mean=fmean(values), low=max(low, floor), high=high)

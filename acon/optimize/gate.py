@@ -1,205 +1,177 @@
-"""The one test on held-out tasks that decides whether `current` moves."""
+"""The test on held-out tasks that decides whether `current` moves."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from acon.evidence.levels import Sample
-from acon.evidence.trials import Draw, Paired, Trials, draws_of
-from acon.optimize.statistics import (
-    interval,
-    next_level,
-    overlap,
-    sign_flip,
-    tasks_to_see,
-    tasks_to_settle,
-    unseen_share,
-)
-from acon.playbook.entries import Playbook
-from acon.playbook.versions import Heldout, Verdict
+from acon.evidence.evaluator import TaskSample
+from acon.evidence.score_cache import Paired, ScoreCache
+from acon.files import digest
+from acon.optimize import statistics
+from acon.playbook.policy import Policy
+from acon.playbook.versions import Heldout, Look, Verdict
 
-FALSE_ACCEPT = 0.05
-FIRST_TEST_SHARE = 0.7
-MAX_LOOKS = 8
-SPENDING = 0.6
-"""A share of the test may use that share of the error rate, to this power."""
-LAST_LOOK_SHARE = 1 / 3
-"""About how much of a test's error rate its last look has."""
-DRAWS_PER_LOOK = 16
+FIRST_SHARE = 0.8
+"""The first candidate's share of a parent's error rate, and the first test's share of a candidate's."""
+EARLY_LOOK_SHARE = 1 / 3
+TASKS_FOR_TWO_LOOKS = 10
+"""Fewer tasks give p-values that are too coarse to share between two looks."""
 MAX_REPEATS = 12
-REPEATS_PER_OPENING = 3
-PATIENCE = 1 / 3
-"""The share of the test after which a candidate that is not ahead is given up."""
 MIN_SAVING = 0.03
 MAX_EXTRA_ERRORS = 0.1
+ADVICE_POWER = 0.95
+"""Advice on how many tasks to collect aims this high, since the gain seen so far is itself an estimate."""
 LABEL = "Testing on held-out tasks"
 
 
 @dataclass(frozen=True)
 class Decision:
+    """What the gate made of a candidate."""
+
     verdict: Verdict
-    heldout: Heldout | None
     reason: str = ""
-    """Why the version is unproven, and what would settle it."""
+    """Why the candidate is unproven, and what would settle it."""
+    heldout: Heldout | None = None
+    looks: tuple[Look, ...] = ()
+    """Every look at this candidate so far."""
 
 
 @dataclass(frozen=True)
 class Gate:
-    trials: Trials
+    """Compares a candidate with its parent, so that all tests against that parent share one error rate."""
+
+    scores: ScoreCache
+    tasks: Sequence[str]
     runs: int
     """The most runs that the test may use, both sides together."""
+    false_accept: float
     margin: float
-    failed_tests: int
-    """How many candidates have already failed against this parent."""
+    other_candidates: int = 0
+    """How many were tested against this parent before this one was."""
     earlier_tests: int = 0
-    """Of any parent. Each test has runs of its own, so that no luck carries over from the one before."""
+    earlier_looks: tuple[Look, ...] = ()
+    """Of this very candidate, when there were fewer tasks."""
 
     @property
-    def tasks(self) -> list[str]:
-        return self.trials.heldout[: self.runs // 2]
+    def samples(self) -> list[TaskSample]:
+        repeats = min(self.runs // (2 * max(len(self.tasks), 1)), MAX_REPEATS)
+        return self.scores.evaluator.samples_of(self.tasks, max(repeats, 1))[: self.runs // 2]
 
-    @property
-    def repeats(self) -> int:
-        """With too few tasks to pass at all, one run of each is enough to say where things stand."""
-        can_pass = 0.5 ** len(self.tasks) <= allowance(self.failed_tests)
-        return (
-            min(self.runs // (2 * len(self.tasks)), MAX_REPEATS) if can_pass and self.trials.is_noisy else 1
+    def alpha(self, tests: int) -> float:
+        """Give the error rate that the candidate's first `tests` tests may use together."""
+        others = self.other_candidates
+        share = (1 - FIRST_SHARE) / (others * (others + 1)) if others else FIRST_SHARE
+        return self.false_accept * share * (1 - (1 - FIRST_SHARE) / tests) if tests else 0
+
+    def why_not(self) -> str | None:
+        """Say why no candidate could pass, if none could."""
+        tasks = len({sample.task for sample in self.samples})
+        fewest = statistics.tasks_to_see(0.5, self.alpha(self.earlier_tests + 1))
+        if tasks >= fewest:
+            return None
+        start = f"A test needs at least {fewest} held-out tasks to rule out chance"
+        if len(self.tasks) >= fewest:
+            return f"{start}, and the limits allow {tasks}. Raise them, or [optimize] runs in acon.toml."
+        return f"{start}, and there are {tasks}. {_collect_more(fewest - tasks)}"
+
+    def test(self, parent: Policy, candidate: Policy, *, shorten: bool = False) -> Decision:
+        """Look halfway, so that a clear case costs half, and then at all the samples."""
+        samples, spent, alpha = (
+            self.samples,
+            self.alpha(self.earlier_tests),
+            self.alpha(self.earlier_tests + 1),
         )
-
-    @property
-    def draws(self) -> int:
-        return len(self.tasks) * self.repeats
-
-    def test(self, parent: Playbook, candidate: Playbook, *, shorten: bool = False) -> Decision:
-        """Looks several times, so that a clear case stops early. The looks share one error rate."""
-        if not self.tasks:
-            return Decision("unproven", None, "There is no held-out task to test on. Collect more tasks.")
-        alpha, spent, earlier = 0.0, 0.0, self._claims({}, shorten)
-        for draws, progress in self._looks(parent, candidate):
-            if not (paired := self.trials.paired(parent, candidate, draws)):
-                return Decision("unproven", None, "Every held-out run ended in an error. See `acon eval`.")
-            claims, share = self._claims(paired, shorten), self._allowed(progress) - spent
-            alpha = next_level(alpha, share, min(map(overlap, earlier, claims)))
-            decision = self._judge(parent, candidate, draws, alpha, shorten)
-            if decision.verdict != "unproven" or self._is_hopeless(decision.heldout, progress, shorten):
+        plan = [(samples, alpha)]
+        if min(len(samples) // 2, len(self.tasks)) >= TASKS_FOR_TWO_LOOKS and not shorten:
+            plan.insert(0, (samples[: len(samples) // 2], spent + EARLY_LOOK_SHARE * (alpha - spent)))
+        looks = self.earlier_looks
+        for some, allowed in plan:
+            self.scores.run([parent, candidate], some, LABEL)
+            decision = self._decide(parent, candidate, some, allowed, looks, shorten)
+            looks, heldout = decision.looks, decision.heldout
+            if decision.verdict != "unproven" or not heldout or heldout.after <= heldout.before:
                 break
-            spent, earlier = spent + share, claims
         return decision
 
-    def _looks(self, parent: Playbook, candidate: Playbook) -> Iterator[tuple[list[Draw], float]]:
-        """The draws that have been run by each look, and the share of the test that they are."""
-        first = self.earlier_tests * MAX_REPEATS * self.trials.is_noisy
-        planned = draws_of(self.tasks, map(_sample, range(first, first + self.repeats)))
-        looks, twice = max(min(len(planned) // DRAWS_PER_LOOK, MAX_LOOKS), 1), planned[: 2 * len(self.tasks)]
-        for look in range(1, looks + 1):
-            # A few tasks cannot give a very small p-value, so an early look would only waste error rate.
-            if look < looks and self._allowed(look / looks) < 0.5 ** (len(self.tasks) - 1):
-                continue
-            draws = planned[: len(planned) * look // looks]
-            self.trials.run([parent, candidate], draws[: len(twice)], LABEL)
-            if len(draws) > len(twice) and all(self._is_steady(side, twice) for side in (parent, candidate)):
-                yield twice, 1
-                return
-            self.trials.run([parent, candidate], draws, LABEL)
-            yield draws, look / looks
-
-    def _is_steady(self, playbook: Playbook, twice: list[Draw]) -> bool:
-        """Whether every task scored the same both times, so that more reruns would tell nothing new."""
-        scores = [one and one.score for one in self.trials.outcomes(playbook, twice)]
-        return None not in scores and scores[: len(self.tasks)] == scores[len(self.tasks) :]
-
-    def _allowed(self, progress: float) -> float:
-        return float(allowance(self.failed_tests) * progress**SPENDING)
-
-    def _claims(self, paired: dict[str, Paired], shorten: bool) -> list[list[float]]:
-        """By task, each difference whose mean must be shown to be above zero."""
-        tasks = [paired.get(task) for task in self.tasks]
-        gains = [task.gain + self.margin * shorten if task else 0 for task in tasks]
-        return [gains, [_saved(task) if task else 0 for task in tasks]] if shorten else [gains]
-
-    def _judge(
-        self, parent: Playbook, candidate: Playbook, draws: list[Draw], alpha: float, shorten: bool
+    def _decide(
+        self,
+        parent: Policy,
+        candidate: Policy,
+        samples: list[TaskSample],
+        alpha: float,
+        looks: tuple[Look, ...],
+        shorten: bool,
     ) -> Decision:
-        paired = list(self.trials.paired(parent, candidate, draws).values())
-        heldout = _summary(paired, alpha, len(draws), shorten)
-        if not self._passes(paired, heldout, alpha, shorten):
-            return Decision("unproven", heldout, self._advice(paired, heldout, shorten))
+        if not (paired := self.scores.paired(parent, candidate, samples)):
+            return Decision(
+                "unproven", "No held-out run could be scored. `acon eval` shows why.", looks=looks
+            )
+        decision = self._verdict(paired, alpha, looks, len(samples), shorten)
         # Errors are left out of the scores, so a candidate must not get to pass by causing them.
-        before, after = (self.trials.outcomes(side, draws).count(None) for side in (parent, candidate))
-        if after > before:
-            strict = list(self.trials.paired(parent, candidate, draws, errors_fail=True).values())
-            holds = self._passes(strict, _summary(strict, alpha, len(draws), shorten), alpha, shorten)
-            if not holds or after - before > MAX_EXTRA_ERRORS * len(draws):
+        before, after = (
+            sum(bool(o.error) for o in self.scores.outcomes(p, samples)) for p in (parent, candidate)
+        )
+        if decision.verdict != "unproven" and after > before:
+            strict = self.scores.paired(parent, candidate, samples, errors_fail=True)
+            holds = self._verdict(strict, alpha, looks, len(samples), shorten).verdict != "unproven"
+            if not holds or after - before > MAX_EXTRA_ERRORS * len(samples):
                 reason = f"It ended {after} runs in an error, against {before} before."
-                return Decision("unproven", heldout, reason)
-        return Decision("leaner" if shorten else "improved", heldout)
+                return replace(decision, verdict="unproven", reason=reason)
+        return decision
 
-    def _passes(self, paired: list[Paired], heldout: Heldout, alpha: float, shorten: bool) -> bool:
-        if not shorten:
-            return heldout.p_value <= alpha and heldout.low > 0
-        return heldout.low > -self.margin and sign_flip(list(map(_saved, paired)), alpha) <= alpha
-
-    def _is_hopeless(self, heldout: Heldout | None, progress: float, shorten: bool) -> bool:
-        if heldout is None or (shorten and _saving(heldout) < MIN_SAVING):
-            return True
-        floor = -self.margin if shorten else 0
-        return (heldout.after - heldout.before if progress >= PATIENCE else heldout.high) <= floor
+    def _verdict(
+        self, paired: dict[str, Paired], alpha: float, looks: tuple[Look, ...], runs: int, shorten: bool
+    ) -> Decision:
+        claims = {
+            digest(task, 8): round(_saving(one) if shorten else one.gain, 6) for task, one in paired.items()
+        }
+        looks = (*looks, Look(gains=claims, alpha=alpha))
+        heldout = _summary(list(paired.values()), alpha, runs, shorten)
+        if heldout.low > -self.margin * shorten and statistics.passes_sign_flip(looks):
+            return Decision("leaner" if shorten else "improved", "", heldout, looks)
+        return Decision("unproven", self._advice(list(paired.values()), heldout, shorten), heldout, looks)
 
     def _advice(self, paired: list[Paired], heldout: Heldout, shorten: bool) -> str:
-        if shorten and _saving(heldout) < MIN_SAVING:
+        if shorten and fmean(map(_saving, paired)) <= 0:
             return "It did not make whole runs shorter."
         gains = [task.gain + self.margin * shorten for task in paired]
-        if fmean(gains) <= 1e-9:
+        if fmean(gains) <= statistics.ROUNDING:
             return "It did no better than its parent. Run `acon optimize` again to try other edits."
-        next_alpha = allowance(self.failed_tests + 1) * LAST_LOOK_SHARE
-        needed, doubt = tasks_to_settle(gains, next_alpha), "This could be chance."
+        # The next test has at least the error rate that this one could not touch.
+        alpha = self.alpha(self.earlier_tests + 2) - self.alpha(self.earlier_tests + 1)
+        needed, doubt = statistics.tasks_to_settle(gains, alpha, ADVICE_POWER), "This could be chance."
         if shorten and heldout.low <= -self.margin:
-            needed = max(needed, tasks_to_see(self.margin, next_alpha))
+            needed = max(needed, statistics.tasks_to_see(self.margin, alpha))
             doubt = (
                 f"It may cost up to {-heldout.low:.0%} of the score, and [optimize] margin in acon.toml "
                 f"allows {self.margin:.0%}."
             )
+        runs = 2 * needed * (1 if self.scores.evaluator.is_noisy else heldout.runs // len(paired))
+        limit = f" Its test will take {runs:,} runs: raise [optimize] runs." * (runs > self.runs)
         return (
-            f"{doubt} About {needed} held-out tasks would settle it, and there are "
-            f"{len(paired)}: collect about {2 * (needed - len(paired))} more tasks like these, then run "
-            "`acon optimize` again."
+            f"{doubt} If the gain is as it looks, {needed} held-out tasks would settle it, and there are "
+            f"{len(paired)}. {_collect_more(needed - len(paired))}{limit}"
         )
 
 
-def allowance(failed_tests: int) -> float:
-    """Shrinks with each failed test so that all tests against one parent add up to `FALSE_ACCEPT`."""
-    if not failed_tests:
-        return FALSE_ACCEPT * FIRST_TEST_SHARE
-    return FALSE_ACCEPT * (1 - FIRST_TEST_SHARE) / (failed_tests * (failed_tests + 1))
-
-
-def _sample(number: int) -> Sample:
-    """The two sides are alike up to the first boundary, so running that part again tells little."""
-    rerun = number % REPEATS_PER_OPENING
-    return f"{number - rerun}.{rerun}" if rerun else number
+def _collect_more(heldout_tasks: int) -> str:
+    more = statistics.tasks_to_collect(heldout_tasks, 0.5, ADVICE_POWER)
+    return f"Collect about {more} more tasks like these, then run `acon optimize` again."
 
 
 def _summary(paired: list[Paired], alpha: float, runs: int, shorten: bool) -> Heldout:
     gains = [task.gain for task in paired]
     means = dict(zip(Paired._fields, map(fmean, zip(*paired, strict=True)), strict=True))
-    low, high = interval(gains, alpha)
+    low, high = statistics.interval(gains, alpha)
     if shorten:
         # A shorter summary may ruin a rare kind of task, which no number of reruns of the others shows.
-        low = max(min(low, fmean(gains) - unseen_share(len(gains), alpha)), -1)
+        low = max(min(low, fmean(gains) - statistics.unseen_share(len(gains), alpha)), -1)
+    p_value = statistics.sign_flip(gains, alpha)
     return Heldout(
-        tasks=len(paired),
-        runs=runs,
-        low=low,
-        high=high,
-        confidence=1 - 2 * alpha,
-        p_value=sign_flip(gains, alpha),
-        **means,
+        tasks=len(paired), runs=runs, low=low, high=high, confidence=1 - 2 * alpha, p_value=p_value, **means
     )
 
 
-def _saved(task: Paired) -> float:
-    return task.tokens_before * (1 - MIN_SAVING) - task.tokens_after
-
-
-def _saving(heldout: Heldout) -> float:
-    return 1 - heldout.tokens_after / max(heldout.tokens_before, 1)
+def _saving(task: Paired) -> float:
+    """Give the share of a task's tokens that is saved, beyond the least that is worth shipping."""
+    return 1 - MIN_SAVING - task.tokens_after / max(task.tokens_before, 1)

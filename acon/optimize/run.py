@@ -1,141 +1,185 @@
-"""One `optimize`: propose on training tasks, test once on held-out tasks, and record what happened."""
+"""One `optimize` of a workspace: set up the loop from what is stored, and store what comes of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import Any
 
-from acon.evidence.ladder import Ladder
-from acon.evidence.pairs import cited_by, open_pairs, pair_store
-from acon.evidence.split import sides_of
-from acon.evidence.trials import Trials
+from acon.evidence.evaluator import Evaluator, Spend, total_spend
+from acon.evidence.pairs import cited_by, pair_store, save_pairs
+from acon.evidence.score_cache import ScoreCache
+from acon.evidence.split import read_split
 from acon.models.meter import RESUME, LimitReachedError
 from acon.optimize.attempts import Attempts, passed
 from acon.optimize.gate import Decision, Gate
-from acon.optimize.guard import Guard
-from acon.optimize.lab import Candidate, Lab
-from acon.optimize.methods import load_method
-from acon.optimize.obstacles import obstacle
-from acon.optimize.plan import Plan
+from acon.optimize.methods import METHODS, SHORTENING
+from acon.optimize.plan import affordable_runs, scoring_spend, search_spend
+from acon.optimize.training import Candidate, Training
+from acon.optimize.validate import Seen
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from acon.playbook.versions import Measurement, Version
-from acon.trajectory.messages import actions_of
-from acon.workspace.folder import Folder
-from acon.workspace.models import Models
-
-MAX_PROBLEMS_SHOWN = 8
-DRAFT = "a draft from "
 
 Reviewer = Callable[[Playbook, tuple[Delta, ...]], Sequence[Delta]]
 """Given the parent and a candidate's deltas, gives back those that a person approves."""
 
+NO_TRAINING = "There is no training task to learn from. Run `acon collect` on more or longer runs."
+WEAK_EVIDENCE = (
+    "Shortening needs facts, replay or live evidence, since retention cannot see lost intent. "
+    "Name a [models] judge or agent in acon.toml, or run `acon collect --tasks`."
+)
+
 
 @dataclass(frozen=True)
-class Optimized:
-    decision: Decision
+class Options:
+    """What the user asked of one `optimize`."""
+
+    method: str = "delta"
+    shorten: bool = False
+    review: Reviewer | None = None
+    reflector: Any = None
+    curator: Any = None
+
+
+@dataclass
+class Optimization:
+    """Connects the loop to a workspace's versions, pairs and limits."""
+
+    evaluator: Evaluator
+    options: Options
+    problems: list[str] = field(default_factory=list)
+    """What went wrong along the way."""
     version: Version | None = None
     """The version that was made, whether or not it became current."""
 
-
-class Optimizer:
-    def __init__(self, workspace: Folder, team: Models, ladder: Ladder) -> None:
-        self._workspace, self._team, self._ladder = workspace, team, ladder
-        config, versions = workspace.config, workspace.versions.all()
-        self.parent = workspace.versions.get()
-        self._attempts = attempts = Attempts(versions, self.parent)
-        # What a killed search stored must not steer the search that takes its place.
-        finished = cited_by(attempts.failed)
-        stored = (p for p in pair_store(workspace) if p.id in finished or not p.version.startswith(DRAFT))
-        self._pairs = open_pairs(stored, self.parent, versions)
-        self._sides = sides_of(workspace)
-        self._trials = [Trials(evidence, config.concurrency, self._sides) for evidence in ladder.levels]
-        decider, margin = self._trials[-1], config.optimize.margin
-        self.level = decider.evidence.level
-        self.plan = Plan.within(team.meter.limits, config.optimize.runs, decider, team)
-        self.gate = Gate(decider, self.plan.gate_runs, margin, attempts.failed_tests, attempts.earlier_tests)
-
-    def run(self, method: str, *, shorten: bool = False, review: Reviewer | None = None) -> Optimized:
-        lab = self.lab(shorten=shorten)
-        if reason := obstacle(lab, method, self.parent, bool(self._pairs)):
-            return _untested(reason)
-        try:
-            if (candidate := load_method(method)(lab)) is None or not lab.changed([candidate]):
-                problems = list(dict.fromkeys(lab.problems))[:MAX_PROBLEMS_SHOWN]
-                return _untested(" ".join(problems) or "No edit was proposed.")
-            if review and (candidate := _reviewed(candidate, review, lab)) is None:
-                return _untested("No delta was approved.")
-            # A second test that is no larger would only use up the error rate.
-            if earlier := self._attempts.tested(candidate.playbook, self.level, self.gate.draws):
-                return _untested(f"The best candidate is {earlier.name} again. Collect more.")
-            gate = replace(self.gate, runs=self.gate.runs + max(lab.runs_left, 0))
-            decision = gate.test(self.parent.playbook, candidate.playbook, shorten=shorten)
-        except LimitReachedError as error:
-            return _untested(f"Stopped early: {error}. {RESUME}")
-        self._keep_pairs(lab, candidate)
-        return Optimized(decision, self._record(candidate, decision, method))
-
-    def lab(self, *, shorten: bool = False) -> Lab:
-        config, is_heldout = self._workspace.config, self._sides.is_heldout
-        pairs = [pair for pair in self._pairs if not is_heldout(pair.task)]
-        cases = [case for task, cases in self._ladder.cases.items() if not is_heldout(task) for case in cases]
-        calls = (
-            call for case in cases for message in case.trajectory.messages for call in actions_of(message)
+    def __post_init__(self) -> None:
+        session, tasks = self.evaluator.session, self.evaluator.samples
+        self._folder, settings = session.folder, session.config.optimize
+        self.parent, versions, split = (
+            self._folder.versions.get(),
+            self._folder.versions.all(),
+            read_split(self._folder),
         )
-        tools = {call.tool for call in calls} | {need.tool for pair in pairs for need in pair.lost}
-        return Lab(
-            parent=self.parent.playbook,
-            pairs=pairs,
-            cases=cases,
-            ladder=self._trials,
-            team=self._team,
-            compressors=self._ladder.compressors,
-            guard=Guard(pairs, frozenset(tools), config.optimize.playbook_tokens),
-            runs=self.plan.search_runs,
-            workers=config.concurrency,
-            attempt=str(len(self._attempts.failed)),
+        self._attempts = Attempts(versions, self.parent)
+        self._origin = f"optimize {self.options.method}{' --shorten' * self.options.shorten}"
+        policy = self._folder.policy(self.parent.playbook)
+        # Pairs from another policy may have been mended since, and a killed search must not steer its rerun.
+        learned = cited_by(version for version in versions if passed(version))
+        pairs = [
+            p
+            for p in pair_store(self._folder)
+            if p.policy == policy.hash or not (p.version or p.id in learned)
+        ]
+        runs = affordable_runs(self.evaluator, session.models.meter.limits, settings.runs)
+        self.training = Training(
+            scores=ScoreCache(self.evaluator),
+            parent=Candidate(policy),
+            tasks=split.training_of(tasks),
+            stored_pairs=[pair for pair in pairs if not pair.from_search and not split.is_heldout(pair.task)],
+            runs=int(runs * settings.search_share),
+            attempt=len(self._attempts.failed),
             rejected=self._attempts.rejected,
-            promising=self._attempts.promising,
-            shorten=shorten,
+            reflector=self.options.reflector,
+            curator=self.options.curator,
+            report=self.problems.append,
         )
-
-    def _keep_pairs(self, lab: Lab, candidate: Candidate) -> None:
-        """Those that the search found and learned from, so that `why` can show them."""
-        cited = cited_by([candidate])
-        draft = {"version": DRAFT + self.parent.name}
-        pair_store(self._workspace).put(
-            pair.model_copy(update=draft) for pair in lab.found if pair.id in cited
+        heldout, gate_runs = split.heldout_of(tasks), runs - self.training.runs
+        self._gate = Gate(
+            ScoreCache(self.evaluator), heldout, gate_runs, settings.false_accept, settings.margin
         )
+        # Evidence adds up: a candidate that only lacked tasks is tested again, and costs no new search.
+        waiting = self._attempts.promising(self._origin)
+        is_due = waiting and not self._attempts.already_tested(waiting.playbook, self._gate)
+        self.waiting = waiting if is_due else None
+        self.gate = self._attempts.gate_for(self.waiting.playbook if self.waiting else None, self._gate)
 
-    def _record(self, candidate: Candidate, decision: Decision, method: str) -> Version:
-        config, versions = self._workspace.config, self._workspace.versions
-        measurement = None
-        if decision.heldout:
-            measurement = Measurement(
-                verdict=decision.verdict,
-                evidence=self.level,
-                heldout=decision.heldout,
-                prompt_only=self._ladder.compressors.prompt_only,
-                model=config.model_for("compressor").model,
-                context_budget=config.context_budget,
-            )
-        version = self._attempts.recorded(candidate.playbook, measurement) or versions.add(
-            candidate.playbook,
-            f"optimize {method}",
+    def why_not(self) -> str | None:
+        """Say why nothing would be done, if nothing would."""
+        method, shorten = self.options.method, self.options.shorten
+        if shorten and method not in SHORTENING:
+            return f"The {method} method has no step that shortens. Use {' or '.join(SHORTENING)}."
+        if shorten and not self.evaluator.sees_meaning:
+            return WEAK_EVIDENCE
+        if (reason := self.gate.why_not()) and (waiting := self._attempts.promising(self._origin)):
+            return f"{waiting.name} is waiting for more tasks. {reason}"
+        return None if self.training.tasks or self.waiting else NO_TRAINING
+
+    def estimate(self) -> Spend:
+        """Estimate the spend. The gate's early look makes the test cost about three quarters of its most."""
+        if self.why_not():
+            return Spend()
+        test = Spend() if self.gate.why_not() else scoring_spend(self.evaluator, self.gate.samples, 1.5, 0.75)
+        return total_spend([test, Spend() if self.waiting else search_spend(self.training)])
+
+    def run(self) -> Decision:
+        """Run the loop. The version that it makes is stored, and becomes current if it passed."""
+        from acon.optimize.loop import optimize
+
+        if reason := self.why_not():
+            return Decision("unproven", reason)
+        if reason := self.gate.why_not():
+            self.evaluator.session.notify(f"{reason} Until then, a candidate is stored untested.")
+        method = resolve_name((SHORTENING if self.options.shorten else METHODS)[self.options.method])
+        try:
+            if waiting := self.waiting:
+                policy = self._folder.policy(waiting.playbook)
+                return self._test(Candidate(policy, waiting.deltas, waiting.feedback))
+            return optimize(self.training, method, self._test)
+        except LimitReachedError as error:
+            return Decision("unproven", f"Stopped early: {error}. {RESUME}")
+
+    def _test(self, candidate: Candidate) -> Decision:
+        """Let the user review a candidate, put it through the gate, and store it."""
+        parent = self.training.parent
+        if candidate.policy.hash == parent.policy.hash:
+            return Decision("unproven", "No edit was found that helps.")
+        if self.options.review:
+            approved = tuple(self.options.review(parent.policy.playbook, candidate.deltas))
+            if approved != candidate.deltas:
+                smaller = self.training.extend(parent, approved, candidate.feedback, Seen())
+                candidate = replace(smaller, pairs=candidate.pairs)
+            if not candidate.deltas:
+                return Decision("unproven", "No delta was approved.")
+        playbook = candidate.policy.playbook
+        if earlier := self._attempts.already_tested(playbook, self._gate):
+            return Decision("unproven", f"The best candidate is {earlier.name} again. Collect more tasks.")
+        runs = self._gate.runs + max(self.training.runs_left, 0)
+        gate = self._attempts.gate_for(playbook, replace(self._gate, runs=runs))
+        if reason := gate.why_not():
+            decision = Decision("unproven", reason)
+        else:
+            decision = gate.test(parent.policy, candidate.policy, shorten=self.options.shorten)
+        self._store(candidate, decision)
+        return decision
+
+    def _store(self, candidate: Candidate, decision: Decision) -> None:
+        session, versions = self.evaluator.session, self._folder.versions
+        found = {"version": self.parent.name, "from_search": True}
+        collected = {pair.id for pair in self.training.stored_pairs}
+        save_pairs(
+            self._folder, (p.model_copy(update=found) for p in candidate.pairs if p.id not in collected)
+        )
+        measurement = decision.heldout and Measurement(
+            verdict=decision.verdict,
+            evidence=self.evaluator.evidence,
+            heldout=decision.heldout,
+            prompt_only=session.prompt_only,
+            model=session.models.compressor.settings.model,
+            context_budget=candidate.policy.context_budget,
+        )
+        # A command that was killed between writing a version and promoting it finds that version here.
+        made = (candidate.policy.playbook, measurement)
+        same = (
+            version for version in self._attempts.siblings if (version.playbook, version.measurement) == made
+        )
+        self.version = next(same, None) or versions.add(
+            candidate.policy,
+            self._origin,
             parent=self.parent.name,
             deltas=candidate.deltas,
             feedback=candidate.feedback,
             measurement=measurement,
+            looks=decision.looks,
         )
-        if passed(version):
-            versions.promote(version)
-        return version
-
-
-def _reviewed(candidate: Candidate, review: Reviewer, lab: Lab) -> Candidate | None:
-    approved = tuple(review(lab.parent, candidate.deltas))
-    if approved == candidate.deltas:
-        return candidate
-    return next(iter(lab.changed([lab.extend(lab.start, approved, candidate.feedback)])), None)
-
-
-def _untested(reason: str) -> Optimized:
-    return Optimized(Decision("unproven", None, reason))
+        if passed(self.version):
+            versions.promote(self.version)

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Literal
 
+from acon.evidence.split import FEWEST_HELDOUT
 from acon.files import FORMAT, Record
-from acon.playbook.versions import Level
 from acon.workspace.folder import Folder
 
-Split = Literal["heldout", "training", "all"]
-FULL_CONTEXT = "full context"
+SplitName = Literal["heldout", "training", "all"]
 PLAIN_PROMPT = "plain prompt"
+BASELINES = ("full context", "logged summaries", PLAIN_PROMPT)
 
 
-class Estimate(Record):
+class Mean(Record):
     """A mean over tasks, with its 95% interval."""
 
     mean: float
@@ -21,13 +21,15 @@ class Estimate(Record):
 
 
 class Score(Record):
+    """One row of a table."""
+
     name: str
     tasks: int
     runs: int
     unscored: int
-    """Runs that ended in an error, or had no step that the full context reproduces. They are left out."""
-    score: Estimate | None = None
-    gain: Estimate | None = None
+    """Samples that ended in an error, or had nothing to score. They are left out."""
+    score: Mean | None = None
+    gain: Mean | None = None
     """Against the reference, task by task."""
     standing: Literal["better", "worse", "unclear"] = "unclear"
     """Other than `unclear` only if chance would not explain it, given how many comparisons were made."""
@@ -43,16 +45,20 @@ class Score(Record):
 
 
 class Group(Record):
+    """The table for the tasks with one value of a field."""
+
     field: str
     value: str
     scores: list[Score]
 
 
 class Evaluation(Record):
+    """All the tables of one `eval`, and what they were measured with."""
+
     format: int = FORMAT
     created: str
-    evidence: Level
-    split: Split
+    evidence: str
+    split: SplitName
     tasks: int
     repeats: int
     model: str
@@ -70,8 +76,15 @@ class Evaluation(Record):
         """Versions that are worse than the reference, overall or in a group."""
         rows: list[tuple[Score, Group | None]] = [(score, None) for score in self.scores]
         rows += [(score, group) for group in self.groups for score in group.scores]
-        baselines = (FULL_CONTEXT, PLAIN_PROMPT)
-        return [row for row in rows if row[0].standing == "worse" and row[0].name not in baselines]
+        return [row for row in rows if row[0].standing == "worse" and row[0].name not in BASELINES]
+
+    def is_inconclusive(self, margin: float) -> bool:
+        """Whether a version has too few tasks to show a loss, or fell by over `margin`, perhaps by chance."""
+        rows = (row for row in self.scores if row.name not in (*BASELINES, self.reference))
+        return (
+            any(row.tasks < FEWEST_HELDOUT or not row.gain or row.gain.mean < -margin for row in rows)
+            and not self.regressions
+        )
 
 
 def evaluation_path(workspace: Folder) -> Path:

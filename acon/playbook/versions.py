@@ -12,16 +12,26 @@ from acon.errors import AconError
 from acon.files import FORMAT, MAX_TEXT_BYTES, Record, read_record, write_record
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
+from acon.playbook.policy import Policy
 
 Verdict = Literal["improved", "leaner", "unproven"]
-Level = Literal["retention", "replay", "live"]
-MEASURES: dict[Level, str] = {"retention": "needs retained", "replay": "actions kept", "live": "task success"}
 
 
 class Feedback(Record):
+    """The reflector's account of some pairs."""
+
     pairs: tuple[str, ...]
     lost: str
     lesson: str
+
+
+class Look(Record):
+    """One look at a candidate's held-out results. A later test of the same candidate allows for it."""
+
+    gains: dict[str, float]
+    """By a digest of the task's id."""
+    alpha: float
+    """The error rate that this look and all before it may use together."""
 
 
 class Heldout(Record):
@@ -43,8 +53,10 @@ class Heldout(Record):
 
 
 class Measurement(Record):
+    """The held-out test of a version, and what it was made with."""
+
     verdict: Verdict
-    evidence: Level
+    evidence: str
     heldout: Heldout
     prompt_only: bool = False
     """Whether it was measured with pins and projections as sentences."""
@@ -66,10 +78,16 @@ class Listing(Record):
 
 
 class Version(Listing):
+    """An immutable policy, with its parent, deltas and measurement."""
+
     model_config = ConfigDict(extra="forbid")
+    strategy: str | None = None
+    context_budget: int | None = None
+    """What it was made under. Format 1 did not record these."""
     deltas: tuple[Delta, ...] = ()
     feedback: tuple[Feedback, ...] = ()
     playbook: Playbook
+    looks: tuple[Look, ...] = ()
 
 
 class Current(Record):
@@ -105,7 +123,7 @@ class Versions:
         return version
 
     def listing(self, name: str) -> Listing:
-        """Parsing straight from the bytes is three times as fast, but `get` explains a fault."""
+        """Read a version without its playbook, which is three times as fast as `get`."""
         path = self.folder / f"{name}.json"
         with suppress(ValidationError):
             if path.stat().st_size <= MAX_TEXT_BYTES:
@@ -117,17 +135,22 @@ class Versions:
     def all(self) -> list[Version]:
         return [self.get(name) for name in self.names()]
 
-    def add(self, playbook: Playbook, origin: str, **details: Any) -> Version:
+    def add(self, policy: Policy, origin: str, **details: Any) -> Version:
+        """Store a policy as the next version."""
         from acon.trajectory.redact import redact
 
-        for entry in playbook.entries:
+        for entry in policy.playbook.entries:
             if (shown := redact(entry.text)) != entry.text:
                 raise AconError(f'Versions go into git, and this holds a credential. Remove it: "{shown}"')
         number = max((int(name[1:]) for name in self.names()), default=0) + 1
         created = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-        version = Version(name=f"v{number}", created=created, origin=origin, playbook=playbook, **details)
+        details |= {"strategy": policy.strategy, "context_budget": policy.context_budget}
+        version = Version(
+            name=f"v{number}", created=created, origin=origin, playbook=policy.playbook, **details
+        )
         write_record(self.folder / f"{version.name}.json", version)
         return version
 
     def promote(self, version: Version) -> None:
+        """Make a version current."""
         write_record(self.pointer, Current(version=version.name))

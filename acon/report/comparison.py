@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from acon.evidence.kinds import describe_measurement
 from acon.playbook.diff import Change, Op, diff
 from acon.playbook.versions import Version
 from acon.report.terminal import plain, styled
-from acon.report.versions import counted, describe_measurement, hanging, heading_of
+from acon.report.versions import counted, hanging, heading_of
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 COLOURS = {"added": "green", "removed": "red", "changed": "yellow"}

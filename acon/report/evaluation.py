@@ -3,17 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from acon.optimize.scores import Estimate, Evaluation, Group, Score
-from acon.playbook.versions import MEASURES, Level
+from acon.evidence.kinds import EVIDENCE
+from acon.optimize.scores import Evaluation, Group, Mean, Score
 from acon.report.terminal import print_table, say
 from acon.report.versions import counted
 
 SPLITS = {"heldout": "held-out task", "training": "training task", "all": "task"}
-CAVEATS: dict[Level, str] = {
-    "retention": "Retention is not task success: it shows only whether the values that a run used were kept.",
-    "replay": "Replay is not task success: it shows whether the model still takes the recorded steps.",
-    "live": "",
-}
 MISSING = "-"
 
 
@@ -33,7 +28,7 @@ def heading(found: Evaluation) -> str:
 
 def score_table(found: Evaluation, scores: Sequence[Score]) -> Table:
     columns: dict[str, Callable[[Score], str]] = {
-        f"{MEASURES[found.evidence]} (95%)": lambda row: _percent(row.score),
+        f"{EVIDENCE[found.evidence].measure} (95%)": lambda row: _percent(row.score),
         f"points against {found.reference}": _points,
     }
     if found.evidence == "live" and found.repeats > 1:
@@ -64,9 +59,10 @@ def remarks(found: Evaluation) -> Iterator[str]:
         where = f" where {group.field} = {group.value}" if group else ""
         yield f"Regression: {row.name} is worse than {found.reference}{where}, by more than chance."
     if any(row.unscored for row in found.scores):
-        also = ", or has no step that the full context reproduces," * (found.evidence == "replay")
-        yield f"A run that ends in an error{also} is left out of the scores."
-    if caveat := CAVEATS[found.evidence]:
+        yield "A run that ends in an error, or has nothing to score, is left out of the scores."
+    if any(group.value == "logged" for group in found.groups):
+        yield "Logged summaries are scored at the logs' own compactions. The last table has every row there."
+    if caveat := EVIDENCE[found.evidence].caveat:
         yield caveat
 
 
@@ -80,7 +76,7 @@ def print_evaluation(found: Evaluation) -> None:
         say("\n".join(["", *lines]))
 
 
-def _percent(score: Estimate | None) -> str:
+def _percent(score: Mean | None) -> str:
     return f"{score.mean:.1%} ({score.low:.0%} to {score.high:.0%})" if score else MISSING
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from acon.audit.usage import usage_of
+from acon.evidence.kinds import EVIDENCE, describe_measurement, describe_scores
 from acon.evidence.pairs import Pair, pair_store
 from acon.files import read_record
 from acon.optimize.scores import Evaluation, evaluation_path
 from acon.playbook.entries import Entry
 from acon.playbook.provenance import events
-from acon.playbook.versions import MEASURES, Feedback, Version
+from acon.playbook.versions import Feedback, Version
 from acon.report import charts, evaluation, pairs, versions
 from acon.report.comparison import Comparison
 from acon.report.html import render_page
@@ -76,10 +77,12 @@ def report_page(results: Results, workspace: Folder) -> str:
         results=results,
         task=task,
         budget=budget,
-        names=list(sizes),
+        names=[row.name for row in found.scores] if found else list(sizes),
         scores=found and charts.score_chart(found.scores),
         context=charts.context_chart(sizes, budget) if sizes else None,
-        measures=MEASURES,
+        kinds=EVIDENCE,
+        describe_scores=describe_scores,
+        describe_measurement=describe_measurement,
         shown=PAIRS_SHOWN,
         evaluation=evaluation,
         pairs=pairs,

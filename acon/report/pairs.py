@@ -1,4 +1,4 @@
-"""Pairs in words: a line for each, or the two sides of one next to each other."""
+"""Pairs in words: a line for each, or the two split of one next to each other."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import typer
 
+from acon.evidence.excerpts import excerpt
 from acon.evidence.needs import Need
-from acon.evidence.pairs import Pair, Side, clip
-from acon.evidence.split import Sides
+from acon.evidence.pairs import Pair, Side
+from acon.evidence.split import Split
 from acon.report.terminal import plain, print_table, say, styled
 from acon.report.versions import counted, hanging
 
@@ -17,6 +18,7 @@ LOSSES_SHOWN = 6
 MAX_WIDTH = 140
 STANDING = {
     "retention": "The compressed context lacks what the run used. Whether the agent would fail is untested.",
+    "facts": "A model found the facts and judged the note. Whether the agent would fail is untested.",
     "imported": "Seen once in the logs, and not repeated.",
     "replay": "The model took the recorded action in {full} without this summary, {compressed} with it.",
     "live": "It went well in {full} without this summary, and in {compressed} with it.",
@@ -32,12 +34,20 @@ class Row(NamedTuple):
     compressed: str
 
 
-def list_pairs(pairs: Sequence[Pair], sides: Sides) -> None:
+def list_pairs(pairs: Sequence[Pair], split: Split) -> None:
     rows = (
-        (pair.id, pair.task, _use(pair, sides), pair.evidence, pair.cause, clip(_values(pair), LOST_CHARS))
+        (
+            pair.id,
+            pair.task,
+            _use(pair, split),
+            pair.version or "logged",
+            pair.evidence,
+            pair.cause,
+            excerpt(_values(pair), LOST_CHARS),
+        )
         for pair in pairs
     )
-    print_table(("id", "task", "split", "evidence", "cause", "lost"), rows)
+    print_table(("id", "task", "split", "version", "evidence", "cause", "lost"), rows)
 
 
 def show_pair(pair: Pair) -> None:
@@ -49,6 +59,7 @@ def show_pair(pair: Pair) -> None:
 
 def whereabouts(pair: Pair) -> str:
     by = pair.version or "the agent's own compressor"
+    by = f"a candidate from {by}" if pair.from_search else by
     return f"Task {pair.task}, compressed by {by} after {counted(pair.at, 'message')}"
 
 
@@ -56,10 +67,17 @@ def standing(pair: Pair) -> str:
     """How far the pair can be trusted."""
     if pair.evidence in ("replay", "live") and not pair.compressed.runs:
         return BY_LIKENESS
-    return STANDING[pair.evidence].format(full=_tally(pair.full), compressed=_tally(pair.compressed))
+    return STANDING.get(pair.evidence, "").format(full=_tally(pair.full), compressed=_tally(pair.compressed))
 
 
 def losses(pair: Pair) -> Iterator[str]:
+    """Say of each loss where it was learned and where it was needed."""
+    for word, facts in (("Lost", pair.missing), ("Contradicted", pair.contradicted)):
+        for fact in facts:
+            yield f"{word} ({fact.kind}): {' '.join(fact.text.split())}"
+            yield hanging(f'learned at message {fact.source}: "{fact.quote}"')
+            yield hanging(f"needed at message {fact.used_at}: {fact.use}")
+    yield from (f"Invented: {' '.join(claim.split())}" for claim in pair.invented)
     for need in pair.lost[:LOSSES_SHOWN]:
         field = f" {need.path}" if need.path.strip("$") else ""
         source = f"{need.tool}{field}" if need.tool else "the conversation"
@@ -70,10 +88,9 @@ def losses(pair: Pair) -> Iterator[str]:
 
 
 def rows_of(pair: Pair) -> list[Row]:
-    return [
-        Row("The agent saw", pair.full.context, pair.compressed.context or "(no summary is on record)"),
-        Row("It then did", pair.full.action or "(nothing)", pair.compressed.action or "(not run)"),
-    ]
+    saw = Row("The agent saw", pair.full.context, pair.compressed.context or "(no summary is on record)")
+    did = Row("It then did", pair.full.action or "(nothing)", pair.compressed.action or "(not run)")
+    return [saw, did] if pair.full.action or pair.compressed.action else [saw]
 
 
 def marked(text: str, lost: Sequence[Need]) -> Iterator[tuple[str, bool]]:
@@ -110,12 +127,14 @@ def _columns(pair: Pair) -> str:
     return captured.get().rstrip("\n")
 
 
-def _use(pair: Pair, sides: Sides) -> str:
-    return "held out" if sides.is_heldout(pair.task) else "training"
+def _use(pair: Pair, split: Split) -> str:
+    return "held out" if split.is_heldout(pair.task) else "training"
 
 
 def _values(pair: Pair) -> str:
-    return ", ".join(need.value for need in pair.lost)
+    facts = len(pair.missing) + len(pair.contradicted)
+    counts = [f"{facts} of {counted(facts + len(pair.kept), 'fact')}"] if facts else []
+    return ", ".join([*counts, *["an invention"] * bool(pair.invented), *(need.value for need in pair.lost)])
 
 
 def _tally(side: Side) -> str:

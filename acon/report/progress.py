@@ -6,29 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from acon.models.meter import Meter
+from acon.models.usage import describe_cost
 from acon.parallel import watching
 from acon.report.terminal import note
-from acon.report.versions import counted
 
 QUIET_SECONDS = 15
 
 
-def describe_cost(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.2f}"
-
-
-def describe_spend(meter: Meter) -> str:
-    reused = f"; {meter.reused:,} more answered by the journal" if meter.reused else ""
-    return f"{counted(meter.calls, 'call')}, {meter.tokens:,} tokens, {describe_cost(meter.cost)}{reused}"
-
-
-def spend_json(meter: Meter) -> dict[str, float | None]:
-    return {"calls": meter.calls, "tokens": meter.tokens, "cost": meter.cost, "reused": meter.reused}
-
-
 @contextmanager
 def showing_progress(meter: Meter) -> Iterator[None]:
-    """One line that is rewritten on a terminal, and a line now and then in a log."""
+    """Show one line that is rewritten on a terminal, and a line now and then in a log."""
     last = time.monotonic()
 
     def show(label: str, done: int, total: int) -> None:

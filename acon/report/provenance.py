@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from acon.evidence.pairs import Pair, clip
+from acon.evidence.excerpts import excerpt
+from acon.evidence.kinds import describe_measurement
+from acon.evidence.pairs import Pair
 from acon.playbook.entries import Entry
 from acon.playbook.provenance import Event
 from acon.report.comparison import marked_words
 from acon.report.terminal import plain, styled
-from acon.report.versions import counted, describe_measurement, hanging, heading_of, standing
+from acon.report.versions import counted, hanging, heading_of, standing
 
 SHOWN_PAIRS = 5
 SHOWN_CHARS = 200
@@ -61,13 +63,13 @@ def _pair_lines(pair_id: str, pair: Pair | None, in_full: bool) -> Iterator[str]
         return
     yield f"  {pair.id}  task {pair.task}: {pair.cause} (evidence: {pair.evidence})"
     details = {
-        "lost": ", ".join(need.value for need in pair.lost),
+        "lost": ", ".join([*(fact.text for fact in pair.missing), *(need.value for need in pair.lost)]),
         "with full context": pair.full.action,
         "compressed": pair.compressed.action,
     }
     for label, text in details.items():
         if text and in_full:
-            yield hanging(f"{label}: {clip(' '.join(text.split()), SHOWN_CHARS)}")
+            yield hanging(f"{label}: {excerpt(' '.join(text.split()), SHOWN_CHARS)}")
 
 
 def as_data(found: Provenance) -> dict[str, Any]:

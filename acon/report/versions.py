@@ -6,7 +6,6 @@ from itertools import groupby
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Entry, Playbook
 from acon.playbook.guideline_file import CODE_HEADING
-from acon.playbook.versions import MEASURES, Measurement
 from acon.report.terminal import plain, styled
 
 SIGNS = {"add": "+", "update": "~", "merge": "~", "remove": "-"}
@@ -14,24 +13,6 @@ SIGNS = {"add": "+", "update": "~", "merge": "~", "remove": "-"}
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def describe_scores(measurement: Measurement) -> str:
-    heldout = measurement.heldout
-    return f"{MEASURES[measurement.evidence]} {heldout.before:.1%} -> {heldout.after:.1%}"
-
-
-def describe_measurement(measurement: Measurement) -> str:
-    """One line that names the measure, its evidence and its uncertainty."""
-    heldout = measurement.heldout
-    text = (
-        f"{measurement.verdict}: {describe_scores(measurement)} on {counted(heldout.tasks, 'held-out task')} "
-        f"({100 * (heldout.after - heldout.before):+.1f} points, {100 * heldout.confidence:.3g}% interval "
-        f"{100 * heldout.low:+.1f} to {100 * heldout.high:+.1f}); "
-        f"tokens per run {heldout.tokens_before:,.0f} -> {heldout.tokens_after:,.0f}; "
-        f"evidence: {measurement.evidence}"
-    )
-    return text + ("; pins and projections measured as sentences" if measurement.prompt_only else "")
 
 
 def describe_delta(delta: Delta, playbook: Playbook | None = None) -> str:

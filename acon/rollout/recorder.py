@@ -85,9 +85,7 @@ class Recorder:
             repeats = self._asked.count(step.context)
             self._asked.append(step.context)
         if not replayed:
-            # Samples that differ only after a dot share their calls until the context is compressed.
-            sample = self._sample.partition(".")[0] if step.context == step.messages else self._sample
-            sample += f"#{repeats}" if repeats else ""
+            sample = f"{self._sample}#{repeats}" if repeats else self._sample
             step.reply = self._model.complete(step.context, sample=sample, tools=step.tools or None, **params)
         with self._lock:
             self.steps.append(step)

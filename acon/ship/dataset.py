@@ -10,7 +10,7 @@ from acon.compress.compressor import Compressor
 from acon.compress.functions import function_model
 from acon.compress.note import read_note
 from acon.compress.state import UNSUMMARIZED
-from acon.evidence.split import sides_of
+from acon.evidence.split import read_split
 from acon.files import FORMAT
 from acon.models.settings import ModelSettings
 from acon.playbook.entries import Playbook
@@ -31,7 +31,7 @@ class Dataset(NamedTuple):
 
 def build_dataset(workspace: Folder, playbook: Playbook) -> Dataset:
     """Make an example of each recorded compaction of a training task."""
-    dataset, sides = Dataset([], Counter()), sides_of(workspace)
+    dataset, sides = Dataset([], Counter()), read_split(workspace)
     for run in workspace.trajectories:
         if not run.compactions:
             continue

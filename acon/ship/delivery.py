@@ -10,6 +10,11 @@ from acon.playbook.versions import Versions
 from acon.ship.targets import Target
 from acon.ship.writers import PLUGINS, UNSTAMPED, export_text
 
+SETTINGS = re.compile(
+    r'\bformat(?:=|": )\d+| strategy=\S+ context_budget=\d+|^  "(?:strategy|context_budget)": .*\n',
+    re.MULTILINE,
+)
+"""The parts of a stamp that change with acon's release or with acon.toml, and not with the version."""
 NAMED_VERSION = re.compile(r'\bversion(?:=|": ")(v\d+)')
 
 
@@ -36,8 +41,9 @@ def check_replaceable(path: Path, loses_nothing: Callable[[str], bool], remedy: 
 
 
 def _is_export(text: str, target: Target, versions: Versions) -> bool:
-    """Whether some version exports to exactly this."""
+    """Whether some version exports to this, apart from its settings."""
     names = versions.names()
     if target.writer not in UNSTAMPED:
         names = [name for name in NAMED_VERSION.findall(text) if name in names]
-    return any(export_text(versions.get(name), target) == text for name in reversed(names))
+    exports = (export_text(versions.get(name), target) for name in reversed(names))
+    return SETTINGS.sub("", text) in (SETTINGS.sub("", export) for export in exports)

@@ -63,6 +63,8 @@ def _data(version: Version, target: Target) -> str:
             "format": FORMAT,
             "version": version.name,
             "hash": version.playbook.hash,
+            "strategy": version.strategy,
+            "context_budget": version.context_budget,
             "prompt": _prompt(version, target),
             "measurement": measurement and measurement.model_dump(),
             "entries": entries,
@@ -96,7 +98,9 @@ def _plugin(version: Version, target: Target) -> str:
 
 
 WRITERS: dict[str, Callable[[Version, Target], str]] = {
-    "guideline_file": lambda version, _: write_guideline(version.playbook, version.name),
+    "guideline_file": lambda version, _: write_guideline(
+        version.playbook, version.name, version.strategy, version.context_budget
+    ),
     "text": lambda version, target: _prompt(version, target) + "\n",
     "template": _template,
     "data": _data,

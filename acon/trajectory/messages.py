@@ -100,6 +100,7 @@ def actions_of(message: Message) -> list[Call]:
 # How agents that make no tool calls mark the `user` message that holds a result. Cline also names the tool.
 _RESULT_MARK = re.compile(
     r"\s*(?:\[(?P<tool>\w+)[^\n]{0,500}\] Result:|observation\b[^\n:]{0,20}:"
+    r"|(?:tool|function|command|execution|code|api)[ _](?:result|output|response)s?\b[^\n:]{0,60}:"
     r"|<(?:tool_(?:result|output|response)|function_results?|observation|returncode|output|result)\b)",
     re.IGNORECASE,
 )

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 from acon.errors import AconError
 from acon.files import FORMAT, remove_drafts, validate, write_text
 from acon.playbook.entries import Playbook
-from acon.playbook.versions import Versions
+from acon.playbook.policy import Policy
+from acon.playbook.versions import Measurement, Versions
 
 if TYPE_CHECKING:
     from acon.trajectory.records import Trajectory
@@ -20,7 +21,7 @@ CONFIG = "acon.toml"
 
 
 class Folder:
-    """Its parts are imported on first use, since `log`, `show` and `diff` need only the versions."""
+    """A workspace's files. Its parts are imported on first use, since `show` needs only the versions."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -45,18 +46,18 @@ class Folder:
 
     @classmethod
     def create(cls, root: Path, settings: dict[str, Any], playbook: Playbook | None) -> Self:
-        """Without a playbook, the versions that the folder already holds are kept as they are."""
+        """Make a workspace. Without a playbook, the versions that the folder already holds are kept."""
         import tomli_w
 
         from acon.workspace.config import Config
 
-        validate(Config, settings, CONFIG)
+        config = validate(Config, settings, CONFIG)
         workspace = cls(root)
         with workspace.writing():
             if (root / CONFIG).exists():
                 raise AconError(f"{root.resolve()} is already a workspace. Change its settings in {CONFIG}.")
             if playbook:
-                workspace.versions.promote(workspace.versions.add(playbook, "init"))
+                workspace.versions.promote(workspace.versions.add(_policy(playbook, config), "init"))
             write_text(root / CONFIG, tomli_w.dumps({"format": FORMAT, **settings}))
         return workspace
 
@@ -65,6 +66,22 @@ class Folder:
         from acon.workspace.config import read_config
 
         return read_config(self.root / CONFIG)
+
+    def policy(self, playbook: Playbook) -> Policy:
+        """Put a playbook under the strategy and budget of `acon.toml`, which is how it runs and ships."""
+        return _policy(playbook, self.config)
+
+    def measured_otherwise(self, name: str, measurement: Measurement | None) -> list[str]:
+        """Warn if a version's score was measured under another model or budget than `acon.toml` names."""
+        if measurement is None:
+            return []
+        then = measurement.model, measurement.context_budget
+        now = self.config.model_for("compressor").model, self.config.context_budget
+        words = "{} at a context budget of {:,}".format
+        warning = (
+            f"{name} was measured with {words(*then)}, and {CONFIG} now has {words(*now)}. Run `acon eval`."
+        )
+        return [warning] * (then != now)
 
     @property
     def trajectories(self) -> "Store[Trajectory]":
@@ -84,6 +101,7 @@ class Folder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Hold the workspace's lock, or refuse if another command does."""
         from filelock import FileLock, Timeout
 
         try:
@@ -96,3 +114,7 @@ class Folder:
             remove_drafts(self.data)
             remove_drafts(self.versions.folder)
             yield
+
+
+def _policy(playbook: Playbook, config: "Config") -> Policy:
+    return Policy(playbook, config.compress.strategy, config.context_budget)

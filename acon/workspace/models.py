@@ -15,18 +15,22 @@ from acon.workspace.folder import Folder
 
 @dataclass(frozen=True)
 class Models:
+    """A model for each role."""
+
     agent: Model
     compressor: Model
     reflector: Model
     curator: Model
+    judge: Model
     meter: Meter
 
     @classmethod
-    def of(cls, workspace: Folder, limits: Limits | None = None) -> Self:
-        config, meter = workspace.config, Meter(limits)
+    def of(cls, folder: Folder, limits: Limits | None = None) -> Self:
+        """Set up the models that the folder's settings name."""
+        config, meter = folder.config, Meter(limits)
         model = partial(
             Model,
-            journal=Journal(workspace.private / "journal.sqlite"),
+            journal=Journal(folder.private / "journal.sqlite"),
             meter=meter,
             slots=threading.Semaphore(config.concurrency),
             find_credentials=find_credentials,

@@ -1,7 +1,7 @@
 """A JSON Lines file of records, each with an id."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Generic, TypeVar
@@ -15,7 +15,7 @@ R = TypeVar("R", bound=Record)
 
 
 class Store(Generic[R]):
-    """Read as a stream, so that memory does not grow with the file. Writers hold the workspace's lock."""
+    """A file that is read as a stream, so that memory does not grow with the file. Writers hold the lock."""
 
     def __init__(self, path: Path, kind: type[R]) -> None:
         self.path = path
@@ -25,8 +25,8 @@ class Store(Generic[R]):
         for number, row in enumerate(self._rows(), 1):
             yield validate(self._kind, row, f"{self.path}, record {number}")
 
-    def put(self, records: Iterable[R]) -> None:
-        """Add records. One whose id is already there takes the old one's place."""
+    def put(self, records: Iterable[R], merge: Callable[[R, R], R] = lambda old, new: new) -> None:
+        """Add records. Where an id is already there, `merge` makes one record of the old and the new."""
         with TemporaryFile() as spool:
             places = {}
             for row in map(stored, records):
@@ -40,13 +40,11 @@ class Store(Generic[R]):
                 return spool.readline().decode()
 
             with replacing(self.path) as file:
-                for row in map(stored, self):
-                    file.write(take(row["id"]) if row["id"] in places else _line(row))
+                for record in self:
+                    if (record_id := vars(record)["id"]) in places:
+                        record = merge(record, self._kind.model_validate(json.loads(take(record_id))))
+                    file.write(_line(stored(record)))
                 file.writelines(map(take, list(places)))
-
-    def replace(self, records: Iterable[R]) -> None:
-        with replacing(self.path) as file:
-            file.writelines(_line(stored(record)) for record in records)
 
     def _rows(self) -> Iterator[dict[str, Any]]:
         if not self.path.exists():

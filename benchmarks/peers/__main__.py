@@ -1,127 +1,76 @@
-"""Our optimizer beside ACON, ACE, PAIR, Dynamic Cheatsheet and GEPA, and beside doing nothing.
+"""Our optimizer beside ACON, ACE and GEPA on logs, and beside the starter and a one-line prompt.
 
-  python -m benchmarks.peers simulation
-  python -m benchmarks.peers live --work DIR --minutes 5
-  python -m benchmarks.peers logs --corpora DIR --work DIR --minutes 5
+  python -m benchmarks.peers --tuning LOG... --test LOG... --model MODEL --work DIR
 
-The first is a simulation, with a scripted model. The others call a real one.
+Every method gets the same logs, models, starter, note size and facts score, and ships only a prompt. That
+is then scored on the test logs. Replies are kept in DIR, so a stopped run goes on where it was.
 """
 
 import argparse
 import json
-import math
-import re
 import sys
-import tempfile
-from dataclasses import asdict, fields, replace
 from pathlib import Path
-from time import monotonic
-from typing import Any
 
-from acon.errors import AconError
-from acon.files import FORMAT, digest, read_text, write_text
+from acon import AconError
+from acon.playbook.guideline_file import PLAIN, STARTER, read_guideline
 from benchmarks.peers import report
-from benchmarks.peers.contest import BASELINES, Curves, Point, contest
-from benchmarks.peers.entrants import ENTRANTS
-from benchmarks.peers.settings import SETTINGS, Size
-
-UNFINISHED = 75
+from benchmarks.peers.bench import Step, open_bench
+from benchmarks.peers.entrants import ENTRANTS, enter
 
 
-class OutOfTimeError(AconError):
-    pass
-
-
-def arguments(given: list[str] | None) -> argparse.Namespace:
+def arguments(given):
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("setting", choices=SETTINGS, nargs="?", default="simulation")
-    for name in ("--seeds", "--tasks", "--test-tasks", "--tokens", "--passes"):
-        parser.add_argument(name, type=int, metavar="N")
-    parser.add_argument("--first-seed", type=int, default=0, metavar="N")
-    parser.add_argument("--model")
+    for name in ("--tuning", "--test"):
+        parser.add_argument(name, type=Path, nargs="+", required=True, metavar="LOG")
+    parser.add_argument("--work", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--model", required=True)
     parser.add_argument("--api-base", metavar="URL")
-    parser.add_argument("--corpora", type=Path, metavar="DIR", help="holds tau-bench/retail.json")
-    parser.add_argument(
-        "--work", type=Path, metavar="DIR", help="keeps replies and finished seeds, to go on from"
-    )
-    parser.add_argument(
-        "--minutes", type=float, default=math.inf, help=f"then stop, with status {UNFINISHED}"
-    )
-    parser.add_argument(
-        "--doc", type=Path, metavar="FILE", help="put the table in this page, and the plot by it"
-    )
+    parser.add_argument("--test-judge", metavar="MODEL", help="another judge for the test logs")
+    parser.add_argument("--methods", nargs="+", choices=ENTRANTS, default=list(ENTRANTS))
+    parser.add_argument("--tokens", type=int, default=5_000_000, help="the budget of each method")
+    parser.add_argument("--context-budget", type=int, default=16_000)
+    parser.add_argument("--note-share", type=float, default=0.06)
+    parser.add_argument("--plot", type=Path, metavar="FILE.svg")
     parser.add_argument("--json", action="store_true")
-    options = parser.parse_args(given)
-    if options.setting == "logs" and not options.corpora:
-        parser.error("the logs setting needs --corpora")
-    if options.minutes < math.inf and not options.work:
-        parser.error("--minutes needs --work")
-    return options
+    return parser.parse_args(given)
 
 
-def one_seed(setting: str, size: Size, seed: int, work: Path, deadline: float) -> Curves:
-    def check_time() -> None:
-        if monotonic() > deadline:
-            raise OutOfTimeError("The time is up. Run the same command again to go on.")
-
-    path = work / f"{setting}-{seed}-{digest(str(asdict(replace(size, seeds=0))), 8)}.json"
-    if not path.exists():
-        check_time()
-        problems = SETTINGS[setting].problems(size, seed)
-        if setting != "simulation":
-            kept: dict[str, Any] = {"journal": work / "journal.sqlite", "before_call": check_time}
-            problems = problems._replace(
-                learn=replace(problems.learn, **kept), test=replace(problems.test, **kept)
-            )
-        names = [
-            name for name, entrant in ENTRANTS.items() if problems.learn.agent or not entrant.needs_agent
-        ]
-        write_text(
-            path, json.dumps({"format": FORMAT, "curves": contest(problems, size, [*names, *BASELINES])})
-        )
-        print(f"Finished seed {seed}.", file=sys.stderr)
-    return {
-        name: [Point(*point) for point in curve]
-        for name, curve in json.loads(read_text(path))["curves"].items()
+def run(options):
+    options.work.mkdir(parents=True, exist_ok=True)
+    settings = {
+        "model": options.model,
+        "api_base": options.api_base,
+        "context_budget": options.context_budget,
+        "target": "codex",
+        "compress": {"note_share": options.note_share},
+        "collect": {"boundaries": 1},
+        "optimize": {"max_tokens": options.tokens},
     }
+    steps = {}
+    for name in options.methods:
+        with open_bench(settings, options.tuning, options.work, options.tokens) as bench:
+            steps[name] = enter(name, bench)
+    steps |= {
+        "starter": [Step(0, read_guideline(STARTER))],
+        "one-line prompt": [Step(0, read_guideline(PLAIN))],
+    }
+    judge = {"models": {"judge": options.test_judge}} if options.test_judge else {}
+    with open_bench(settings | judge, options.test, options.work) as bench:
+        return report.score(steps, bench)
 
 
-def publish(doc: Path, setting: str, text: str) -> None:
-    section = re.compile(rf"(<!-- {setting} -->\n).*?(<!-- end -->)", re.DOTALL)
-    text += f"\n\n![Score and peak tokens against tokens spent](peers-{setting}.svg)\n"
-    page, found = section.subn(lambda match: match[1] + text + match[2], read_text(doc))
-    if not found:
-        raise AconError(
-            f"{doc} has no place for the table. Add the lines <!-- {setting} --> and <!-- end -->."
-        )
-    write_text(doc, page)
-
-
-def main(given: list[str] | None = None) -> int:
+def main(given=None):
     options = arguments(given)
-    setting, deadline = SETTINGS[options.setting], monotonic() + 60 * options.minutes
-    size = replace(setting.size, **{f.name: value for f in fields(Size) if (value := vars(options)[f.name])})
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            (work := options.work or Path(scratch)).mkdir(parents=True, exist_ok=True)
-            numbers = range(options.first_seed, options.first_seed + size.seeds)
-            seeds = [one_seed(options.setting, size, seed, work, deadline) for seed in numbers]
-        summary = report.summarize(seeds, size.tokens)
-        text = report.table(summary, setting.measure, size.test_tasks)
-        print(
-            json.dumps({"setting": options.setting, "model": size.model, **summary}) if options.json else text
-        )
-        if options.doc:
-            publish(options.doc, options.setting, text)
-            title = f"Model: {size.model}. Tasks: {size.tasks}. Seeds: {size.seeds}."
-            report.plot(
-                summary, title, setting.measure, options.doc.with_name(f"peers-{options.setting}.svg")
-            )
+        curves = run(options)
     except AconError as error:
         print(error, file=sys.stderr)
-        return UNFINISHED if isinstance(error, OutOfTimeError) else 1
+        return 1
+    print(json.dumps(curves) if options.json else report.table(curves))
+    if options.plot:
+        report.plot(curves, options.plot)
     return 0
 
 
