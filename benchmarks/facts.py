@@ -7,6 +7,7 @@ holds a run's `messages`, a boundary (`kept_from`, `at`), model-labelled `facts`
 
 - recall: the share of the given facts that the finder's facts cover, as matched by a model.
 - precision: the share of the finder's facts that a model, reading the run, labels as real.
+- given_precision: the same for the given facts, which shows how far both targets can be met at once.
 - agreement: the share of the finder's facts on which two judgings of the starter's note agree.
 
 Each role can have its own model. Where equal requests get equal replies, name two different judges.
@@ -30,7 +31,7 @@ from acon.evidence.facts.controls import check_judge
 from acon.evidence.facts.finder import find_facts, finder_tokens, numbered
 from acon.evidence.facts.judge import judge_note
 from acon.evidence.facts.prompting import ask, request, tagged
-from acon.evidence.facts.records import Findings, Judgment, kept_share
+from acon.evidence.facts.records import Fact, Findings, Judgment, kept_share
 from acon.models.model import Model
 from acon.models.settings import ModelSettings
 from acon.parallel import parallel_map
@@ -72,6 +73,13 @@ class Case:
     at: int
     facts: list[dict[str, Any]]
     starter_note: str
+
+    @property
+    def given(self) -> Findings:
+        """The given facts, in the form that the finder's have."""
+        parts = ("source", "quote", "used_at", "use", "harm")
+        facts = [Fact(text=f["fact"], kind="other", **{part: f[part] for part in parts}) for f in self.facts]
+        return Findings(facts=facts)
 
     @property
     def boundary(self) -> tuple[int, int, int, int]:
@@ -139,6 +147,7 @@ def measure(cases: Sequence[Case], finder: Model, models: dict[str, Model]) -> d
     roles: list[Callable[[Case, Findings], Any]] = [
         partial(match, model=models["matcher"]),
         partial(label, model=models["labeller"]),
+        lambda case, _: label(case, case.given, models["labeller"]),
         lambda case, findings: judge_note(findings, case.starter_note, models["judge"], "first"),
         lambda case, findings: judge_note(findings, case.starter_note, models["second_judge"], "second"),
     ]
@@ -149,13 +158,16 @@ def measure(cases: Sequence[Case], finder: Model, models: dict[str, Model]) -> d
     *answers, problem = parallel_map(
         lambda job: job(), [*jobs, partial(check_judge, models["judge"])], WORKERS
     )
-    matches, reals, first, second = (answers[n : n + len(cases)] for n in range(0, len(answers), len(cases)))
+    matches, reals, given_reals, first, second = (
+        answers[n : n + len(cases)] for n in range(0, len(answers), len(cases))
+    )
     given = list(zip((f["fact"] for c in cases for f in c.facts), chain(*matches), strict=True))
     facts = list(zip((fact for findings in found for fact in findings.facts), chain(*reals), strict=True))
     return {
         "runs": len(cases),
         "recall": share([label.answer for _, label in given]),
         "precision": share([label.answer for _, label in facts]),
+        "given_precision": share([label.answer for label in chain(*given_reals)]),
         "agreement": share([a == b for a, b in zip(_verdicts(first), _verdicts(second), strict=True)]),
         "controls": problem or "passed",
         "starter_kept": [round(kept_share(*judgments), 3) for judgments in (first, second)],

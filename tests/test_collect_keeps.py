@@ -47,3 +47,16 @@ def test_a_collect_during_an_outage_fails(acon, server):
     Workspace.create(".", "openai/m", api_base=server.url, context_budget=scripted.BUDGET, attempts=1)
     logs = scripted.write_logs(Workspace.open().folder.root / "logs.jsonl", 3)
     assert "3 of 3 runs ended in an error" in acon("collect", logs, ok=False).err
+
+
+def test_two_agents_tasks_with_one_id_stay_two_tasks(server, tmp_path):
+    server.respond = scripted.respond
+    workspace = Workspace.create(tmp_path, "openai/m", api_base=server.url, context_budget=scripted.BUDGET)
+    flights = scripted.log_row(1)
+    flights["messages"][:2] = [
+        {"role": "system", "content": "Book flights."},
+        {"role": "user", "content": "To Oslo."},
+    ]
+    for row in (scripted.log_row(1), flights, flights, scripted.log_row(2, task_id="t1")):
+        workspace.collect(scripted.write_lines(tmp_path / "logs.jsonl", [row]))
+    assert [run.task for run in workspace.folder.trajectories] == ["t1", "t1~2", "t1"]

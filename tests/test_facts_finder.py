@@ -158,7 +158,8 @@ def test_the_benchmark_counts_what_each_role_answers(server, tmp_path, capsys):
         return json.dumps({n: {"reason": "Seen.", "answer": "shelf" in fact} for n, fact in facts})
 
     server.respond = respond
-    given = [{"fact": "The shelf is known."}, {"fact": "The belt moved."}]
+    place = {"source": 3, "quote": "shelf", "used_at": 14, "use": "", "harm": "relook"}
+    given = [{"fact": "The shelf is known.", **place}, {"fact": "The belt moved.", **place}]
     case = {
         "task_id": "t",
         "messages": scripted.log_row(0)["messages"],
@@ -173,4 +174,5 @@ def test_the_benchmark_counts_what_each_role_answers(server, tmp_path, capsys):
     )
     result = json.loads(capsys.readouterr().out)
     assert [result[name]["share"] for name in ("recall", "precision", "agreement")] == [0.5, 1, 0.75]
+    assert result["given_precision"]["share"] == 0.5
     assert (result["controls"], result["starter_kept"]) == ("passed", [0.25, 0])

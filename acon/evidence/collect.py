@@ -11,6 +11,7 @@ from acon.evidence.evaluator import Evaluator
 from acon.evidence.find_pairs import Collected, PairSearch
 from acon.evidence.pairs import pair_store
 from acon.evidence.split import read_split, save_split
+from acon.logs.identity import TaskNames
 from acon.trajectory.records import Trajectory
 from acon.workspace.session import Session
 from acon.workspace.store import Store
@@ -28,11 +29,11 @@ def collect_logs(
     session: Session, logs: Iterable[Trajectory], evidence: str | None, exhaustive: bool
 ) -> Collected:
     """Store logs and look for pairs in them. With no logs, look again at those already stored."""
-    store, known, read = session.folder.trajectories, {run.task for run in session.trajectories}, set()
+    store, names, read = session.folder.trajectories, TaskNames(session.trajectories), set()
 
     def noted(run: Trajectory) -> Trajectory:
         read.add(run.id)
-        return run
+        return names.rename(run)
 
     def wanted() -> Iterator[Trajectory]:
         return (run for run in store if (run.id in read if read else run.source != "rollout"))
@@ -51,8 +52,10 @@ def collect_logs(
     if not tasks:
         return Collected()
     evaluator = choose_evaluator(session, evidence, without="live")
-    found = _search(evaluator, set(tasks.values()), set(evaluator.samples), known, set(tasks), exhaustive)
-    if not known and points and config.models.agent is None:
+    found = _search(
+        evaluator, set(tasks.values()), set(evaluator.samples), names.stored, set(tasks), exhaustive
+    )
+    if not names.stored and points and config.models.agent is None:
         session.notify(NO_REPLAY)
     return replace(found, trajectories=len(tasks), boundaries=points)
 

@@ -82,8 +82,8 @@ class Pair(Record):
 
     @property
     def source(self) -> tuple[str, ...]:
-        """Pairs with one source teach one lesson."""
-        is_by_field = self.lost and self.cause != "lost fact"
+        """The field that was lost, or else the cause. Pairs with one source teach one lesson."""
+        is_by_field = self.lost and self.lost[0].path and self.cause != "lost fact"
         return (self.lost[0].tool, self.lost[0].path) if is_by_field else (self.cause,)
 
     def with_counts(self, full: Sequence[bool], compressed: Sequence[bool]) -> "Pair":

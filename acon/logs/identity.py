@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from acon.files import digest
 from acon.logs.run import Run
@@ -15,6 +15,7 @@ DISTINCTIVE_CHARS = 40
 """A shorter request, such as a greeting, may open many tasks."""
 DETAIL_CHARS = 100
 """How much of a long request may differ between runs, as a date or a temporary folder does."""
+PROMPT_CHARS = 2000
 SAME_AGENT = 0.9
 """The least similarity of one agent's system prompts."""
 
@@ -68,6 +69,31 @@ def same_request(first: Trajectory, second: Trajectory) -> bool:
         # A simulated user gives only the details that the agent asks for.
         return bool(ours & theirs) or not (ours and theirs)
     return bool(ours) and ours == theirs
+
+
+class TaskNames:
+    """Keeps apart the tasks of different agents that happen to have one id, as benchmarks do."""
+
+    def __init__(self, stored: Iterable[Trajectory]) -> None:
+        self._openings = {run.task: _opening(run) for run in stored}
+        self.stored = set(self._openings)
+        """The tasks that the workspace had before."""
+
+    def rename(self, run: Trajectory) -> Trajectory:
+        """Give the run the task `ID~2`, `ID~3` and so on, if its request and its agent both differ."""
+        from rapidfuzz.distance import Indel
+
+        (prompt, request), name, number = _opening(run), run.task, 1
+        while True:
+            their_prompt, their_request = self._openings.setdefault(name, (prompt, request))
+            if request == their_request or Indel.normalized_similarity(prompt, their_prompt) >= SAME_AGENT:
+                return run if number == 1 else run.model_copy(update={"task": name})
+            number += 1
+            name = f"{run.task}~{number}"
+
+
+def _opening(run: Trajectory) -> tuple[str, str]:
+    return _system_prompt(run.messages)[:PROMPT_CHARS], digest(_opening_request(run.messages), 12)
 
 
 def _requests(messages: Sequence[Message]) -> Iterator[tuple[int, str]]:
