@@ -1,13 +1,16 @@
 """How the compressor works, apart from its guideline, model and budget."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
 from acon.compress.strategies import STRATEGIES
-from acon.compress.strategies.base import Strategy
 from acon.files import Settings, suggest
+
+if TYPE_CHECKING:
+    from acon.compress.strategies.base import Strategy
 
 Share = Annotated[float, Field(gt=0, le=0.5)]
 
@@ -43,9 +46,9 @@ class CompressSettings(Settings):
         return "+".join(names)
 
     @property
-    def strategies(self) -> list[Strategy]:
+    def strategies(self) -> "list[Strategy]":
         """The strategies that `strategy` names."""
-        return [STRATEGIES[name]() for name in dict.fromkeys(self.strategy.split("+"))]
+        return [resolve_name(STRATEGIES[name])() for name in dict.fromkeys(self.strategy.split("+"))]
 
     @property
     def needs_model(self) -> bool:

@@ -1,18 +1,11 @@
 """The ways to make a context smaller. A new strategy is one file and one line in this table."""
 
-from acon.compress.strategies.base import Strategy
-from acon.compress.strategies.hybrid import Hybrid
-from acon.compress.strategies.mask import Mask
-from acon.compress.strategies.offload import Offload
-from acon.compress.strategies.shorten_results import ShortenResults
-from acon.compress.strategies.summary import Summary
-from acon.compress.strategies.window import Window
-
-STRATEGIES: dict[str, type[Strategy]] = {
-    "summary": Summary,
-    "window": Window,
-    "mask": Mask,
-    "hybrid": Hybrid,
-    "offload": Offload,
-    "observations": ShortenResults,
+STRATEGIES = {
+    "summary": "acon.compress.strategies.summary:Summary",
+    "window": "acon.compress.strategies.window:Window",
+    "mask": "acon.compress.strategies.mask:Mask",
+    "hybrid": "acon.compress.strategies.hybrid:Hybrid",
+    "offload": "acon.compress.strategies.offload:Offload",
+    "observations": "acon.compress.strategies.shorten_results:ShortenResults",
 }
+"""Classes are named and not imported, so that reading acon.toml does not load the compressor."""
