@@ -60,8 +60,8 @@ def scale(root, server):
     for runs in (1000, 10_000):
         folder = root / f"scale-{runs}"
         logs = new_workspace(folder, server, runs)
-        # By default `collect` stops compressing at 1,000 pairs, which would hide how its time grows.
-        for command in (["collect", logs, "--exhaustive"], ["optimize"]):
+        # By default `collect` stops at 400 tasks or 5 million tokens, which would hide how its time grows.
+        for command in (["collect", logs, "--exhaustive", "--max-tokens", 10**9], ["optimize"]):
             server.requests.clear()
             seconds, megabytes = timed(folder, *command)
             rows.append(
