@@ -1,4 +1,9 @@
-"""The optimization loop: learn from pairs on training tasks, then test the result on held-out tasks."""
+"""The optimization loop: learn from pairs on training tasks, then test the result on held-out tasks.
+
+The thing that is tuned is a playbook: the guidelines by which a summarizer writes the note that replaces an
+agent's earlier steps. The parent is the current playbook, and a candidate is the parent with some deltas,
+which add, change or remove entries. The reflector and the curator are models.
+"""
 
 from collections.abc import Callable
 
@@ -36,10 +41,13 @@ def search(training: Training) -> Candidate:
             rejected += [delta for one in candidates for delta in one.deltas if delta not in best.deltas]
         else:
             best, pairs = winner, []
+    # A delta is idle if the score is as good without it.
     return drop_idle_deltas(training, best)
 
 
 def shorten(training: Training) -> Candidate:
     """Look for edits that make whole runs shorter without lowering the score, in one round."""
     feedback = reflect_on_waste(training)
-    return select_shortest(training, curate(training, training.parent, feedback, [], training.rejected, 0))
+    parent, rejected = training.parent, training.rejected
+    candidates = curate(training, parent, feedback, pairs=[], rejected=rejected, round_number=0)
+    return select_shortest(training, candidates)
