@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from acon.compress.boundaries import Boundary, boundaries
 from acon.compress.cut import MOST_NOTE
+from acon.compress.settings import Share
 from acon.evidence.excerpts import goal_of
 from acon.evidence.facts.records import Findings
 from acon.evidence.needs import Need, NeedFinder
@@ -35,7 +36,7 @@ class FactCase(Record):
     span: list[Message]
     tail: list[Message]
     context_budget: int
-    note_share: float
+    note_share: Share
     later_requests: int
     """How many requests would carry the note, up to the next boundary."""
     logged_summary: str | None = None
