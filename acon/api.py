@@ -49,16 +49,22 @@ class Workspace:
         model: str,
         *,
         guideline: StrPath | None = None,
+        preset: str | None = None,
         verbose: bool = False,
         **settings: Any,
     ) -> Self:
         """Make a workspace. `settings` are those of acon.toml, such as `context_budget` and `api_base`.
 
-        Its first version holds `guideline`, whose wording is locked, or else the starter playbook.
+        Its first version holds `guideline`, whose wording is locked, or a `preset`, or else the starter.
         """
         from acon.playbook.guideline_file import STARTER, read_guideline
+        from acon.playbook.presets import find_preset
 
+        if guideline and preset:
+            raise AconError("Start from either --guideline or --preset.")
         playbook = read_guideline(Path(guideline), locked=True) if guideline else None
+        if preset:
+            playbook = find_preset(preset).version.playbook
         if not playbook and not Folder(Path(path)).versions.pointer.exists():
             playbook = read_guideline(STARTER)
         given = {name: value for name, value in {"model": model, **settings}.items() if value is not None}

@@ -20,6 +20,7 @@ from acon.audit.records import (
 )
 from acon.audit.usage import TokensSent, usage_of
 from acon.compress.boundaries import boundaries
+from acon.compress.calls import changed_files
 from acon.evidence.needs import NeedFinder, lost_needs
 from acon.evidence.repeats import find_repeats
 from acon.logs.read import Reading
@@ -82,6 +83,7 @@ class _Totals:
         # Where an agent makes calls, a fenced block at the end of a reply is only an example.
         calls = sum(len(message.get("tool_calls", ())) for message in run.messages)
         self.counts["tool_calls"] += calls or sum(len(actions_of(message)) for message in run.messages)
+        self.counts["changes_files"] += any(any(changed_files(result.call)) for result in results)
         self.counts["maskable"] += usage.maskable
         self.formats[run.source] += 1
         if run.reward is not None:
@@ -151,6 +153,7 @@ class _Totals:
             ),
             real_compactions=sorted(self.compactions, key=lambda one: (-one.tokens_again, -len(one.lost))),
             curves=self.curves,
+            preset="coding" if 2 * self.counts["changes_files"] > len(self.peaks) else None,
         )
 
 

@@ -134,3 +134,5 @@ class Audit(Record):
     savings: Savings
     real_compactions: list[RealCompaction]
     curves: list[Curve]
+    preset: str | None
+    """The preset that was learned from runs like most of these."""

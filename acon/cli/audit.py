@@ -70,6 +70,7 @@ def _next_step(found: Audit, logs: list[Path], labels: Path | None, folder: Path
         again = f"{command('audit', labels)} --context-budget TOKENS"
         return NextStep("try longer runs, or a budget between their first request and their peak.", [again])
     init = f"acon init --model MODEL --context-budget {found.context_budget}"
+    init += f" --preset {found.preset}" if found.preset else ""
     commands = [command("collect", labels), "acon optimize"]
     reason = "tune a guideline that keeps what these runs need."
     return NextStep(reason, commands if Folder.find(folder) else [init, *commands])

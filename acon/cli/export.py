@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from acon.cli.options import VersionName, open_workspace
-from acon.report.terminal import plain
-from acon.ship.export import DATA_TARGETS
+from acon.cli.options import PresetName, VersionName, open_workspace
+from acon.errors import AconError
+from acon.report.terminal import note, plain
+from acon.ship.export import DATA_TARGETS, export_preset
 from acon.ship.targets import targets
 
 CHOICES = [*targets(), *DATA_TARGETS]
@@ -24,18 +25,25 @@ def export(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="PATH", help="Write here instead of printing.")
     ] = None,
+    preset: PresetName = None,
 ) -> None:
     """Says where the file goes, and what would make the target ignore it. -o replaces an earlier export,
-    and never a file that you wrote or changed.
+    and never a file that you wrote or changed. --preset needs no workspace, logs or key.
 
     Examples:
       acon export -o guideline.md
       acon export v3 --to langchain -o summary_prompt.txt
-      acon export --to codex
+      acon export --preset coding --to claude-code -o compact.json
       acon export --to dataset -o summaries.jsonl
       acon export --to cases -o cases.jsonl
     """
-    text = open_workspace(context).export(name, to=to, output=output)
+    if preset and name:
+        raise AconError("Give either a version or --preset.")
+    if preset:
+        text, remarks = export_preset(preset, to, output)
+        note("\n".join(remarks))
+    else:
+        text = open_workspace(context).export(name, to=to, output=output)
     if not output:
         # A file or a pipe gets the exact text, in UTF-8 whatever the locale.
         shown = plain(text) if sys.stdout.isatty() else text

@@ -8,6 +8,7 @@ import typer
 from acon.api import Workspace
 from acon.cli.completion import version_names
 from acon.evidence.kinds import EVIDENCE
+from acon.playbook.presets import presets
 from acon.workspace.folder import Folder
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -15,6 +16,15 @@ VersionName = Annotated[
     str | None,
     typer.Argument(
         metavar="[VERSION]", help="Such as v2. By default, the current one.", autocompletion=version_names
+    ),
+]
+PresetName = Annotated[
+    str | None,
+    typer.Option(
+        "--preset",
+        metavar="NAME",
+        help=f"A tuned playbook that comes with acon: {' or '.join(presets())}.",
+        autocompletion=lambda: list(presets()),
     ),
 ]
 Labels = Annotated[

@@ -68,7 +68,7 @@ class Listing(Record):
     """A version without its playbook, which is most of the cost of reading one."""
 
     model_config = ConfigDict(extra="ignore")
-    format: int = Field(FORMAT, le=FORMAT)
+    format: int = Field(default=FORMAT, le=FORMAT)
     name: str
     parent: str | None = None
     created: str

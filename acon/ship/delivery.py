@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 from acon.errors import AconError
 from acon.files import write_text
+from acon.playbook.presets import presets
 from acon.playbook.versions import Versions
 from acon.ship.targets import Target
 from acon.ship.writers import PLUGINS, UNSTAMPED, export_text
@@ -18,7 +20,8 @@ SETTINGS = re.compile(
 NAMED_VERSION = re.compile(r'\bversion(?:=|": ")(v\d+)')
 
 
-def write_export(path: Path, text: str, target: Target, versions: Versions) -> None:
+def write_export(path: Path, text: str, target: Target, versions: Versions | None) -> None:
+    """Write an export and the files beside it, unless that would lose text."""
     remedy = "Choose another path, or print the export and copy in what you need."
     if target.takes == "playbook":
         remedy = f"Choose another path, or delete it after `acon edit --file {path}` has made it a version."
@@ -40,10 +43,11 @@ def check_replaceable(path: Path, loses_nothing: Callable[[str], bool], remedy: 
         raise AconError(f"{path} holds text that this export would lose, so it is left as it is. {remedy}")
 
 
-def _is_export(text: str, target: Target, versions: Versions) -> bool:
-    """Whether some version exports to this, apart from its settings."""
-    names = versions.names()
+def _is_export(text: str, target: Target, versions: Versions | None) -> bool:
+    """Whether a preset or one of the versions exports to this, apart from its settings."""
+    names = versions.names() if versions else []
     if target.writer not in UNSTAMPED:
         names = [name for name in NAMED_VERSION.findall(text) if name in names]
-    exports = (export_text(versions.get(name), target) for name in reversed(names))
+    stored = map(versions.get, reversed(names)) if versions else ()
+    exports = (export_text(one, target) for one in chain(stored, (p.version for p in presets().values())))
     return SETTINGS.sub("", text) in (SETTINGS.sub("", export) for export in exports)

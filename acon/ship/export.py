@@ -7,8 +7,9 @@ from typing import NamedTuple
 from acon.errors import AconError
 from acon.evidence.kinds import describe_measurement
 from acon.files import write_text
+from acon.playbook.presets import find_preset
 from acon.playbook.render import observation_guideline
-from acon.playbook.versions import Version
+from acon.playbook.versions import Version, Versions
 from acon.ship.delivery import check_replaceable, write_export
 from acon.ship.targets import Target, find_target
 from acon.ship.writers import check_fits, export_text
@@ -30,14 +31,28 @@ def export_version(folder: Folder, version: Version, to: str, output: Path | Non
     version = version.model_copy(
         update={"strategy": policy.strategy, "context_budget": policy.context_budget}
     )
+    text, remarks = _export(version, target, output, folder.versions)
+    return Export(text, [*remarks, *_standing(folder, version, target)])
+
+
+def export_preset(name: str, to: str, output: Path | None) -> Export:
+    """Export a playbook that comes with the package, which needs no workspace."""
+    if to in DATA_TARGETS:
+        raise AconError(f"--to {to} exports a workspace's data, and a preset has none.")
+    preset = find_preset(name)
+    text, remarks = _export(preset.version, find_target(to), output, None)
+    return Export(text, [*remarks, preset.record])
+
+
+def _export(version: Version, target: Target, output: Path | None, versions: Versions | None) -> Export:
     check_fits(version, target)
     text = export_text(version, target)
     if output:
-        write_export(output, text, target, folder.versions)
+        write_export(output, text, target, versions)
     done = f"Wrote {output}:" if output else "This is"
     remarks = [f"{done} {version.name} (hash {version.playbook.hash}) for the target {target.name}."]
     remarks += [f"  {line}" for line in (target.where.replace("PATH", str(output or "FILE")), *target.limits)]
-    return Export(text, [*remarks, *_standing(folder, version, target)])
+    return Export(text, [*remarks, *_left_out(version, target)])
 
 
 def export_data(folder: Folder, version: Version, to: str, output: Path | None) -> Export | None:
@@ -77,12 +92,15 @@ def _cases(folder: Folder) -> tuple[list[str], list[str]]:
     ]
 
 
-def _standing(folder: Folder, version: Version, target: Target) -> Iterator[str]:
+def _left_out(version: Version, target: Target) -> Iterator[str]:
     if target.takes != "playbook":
         if count := sum(entry.kind != "guideline" for entry in version.playbook.entries):
             yield f"This target runs no code: it reads the pins and projections ({count}) as sentences."
         if observation_guideline(version.playbook):
             yield "The Observations section is left out: this target does not shorten single tool results."
+
+
+def _standing(folder: Folder, version: Version, target: Target) -> Iterator[str]:
     if measurement := target.measurement_of(version):
         yield f"Against {version.parent}, {version.name} was {describe_measurement(measurement)}"
         yield from folder.measured_otherwise(version.name, measurement)
