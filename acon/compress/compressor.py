@@ -61,7 +61,9 @@ class Compressor:
                 f"The {self.settings.strategy} strategy needs a model. Name one, or use window or mask."
             )
         self._hash = playbook.hash
-        self._acts_on_arrival = any(strategy.acts_on_arrival for strategy in self.settings.strategies)
+        self._strategies = self.settings.strategies
+        self._acts_on_arrival = any(strategy.acts_on_arrival for strategy in self._strategies)
+        self._needs_archive = self.settings.needs_context_tools
         self._cache = PrefixCache()
         self._function: ModelFunction | None = None
 
@@ -267,9 +269,9 @@ class Compressor:
         return cached if is_same else replace(cached, length=len(conversation.items), edits=edits)
 
     def _compactor(self, conversation: Conversation, summarizer: Summarizer, budget: int) -> Compactor:
-        archive = self._archive(conversation.items) if self.settings.needs_context_tools else None
+        archive = self._archive(conversation.items) if self._needs_archive else None
         budget -= conversation.fixed
-        return Compactor(self.playbook, self.settings, budget, self.settings.strategies, summarizer, archive)
+        return Compactor(self.playbook, self.settings, budget, self._strategies, summarizer, archive)
 
     def _context(self, conversation: Conversation, cached: CachedCompaction) -> list[ContextMessage]:
         return read_context(conversation.items, conversation.edits(cached), self.settings.user_results)
