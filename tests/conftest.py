@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from acon.cli.app import main
+from tests import scripted
 from tests.model_server import ModelServer
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -61,3 +62,13 @@ def acon(tmp_path, monkeypatch, capsys):
         return ran
 
     return run
+
+
+@pytest.fixture
+def sample_logs(acon, server, monkeypatch):
+    """What the manual's examples assume: a folder `logs/`, and a model behind OpenAI's variables."""
+    server.respond = scripted.respond
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    Path("logs").mkdir()
+    scripted.write_logs(Path("logs/runs.jsonl"))

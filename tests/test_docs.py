@@ -43,12 +43,7 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def test_the_python_page_runs(acon, server, monkeypatch):
-    server.respond = scripted.respond
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    Path("logs").mkdir()
-    scripted.write_logs(Path("logs/runs.jsonl"))
+def test_the_python_page_runs(sample_logs):
     exec("".join(python_blocks("python.md")), names := {"MODEL": "openai/m", "BUDGET": scripted.BUDGET})
     assert names["result"].verdict == "improved" and "shelf" in names["text"]
 

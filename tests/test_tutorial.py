@@ -14,12 +14,7 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 
 
-def test_the_tutorial_leads_from_logs_to_a_shipped_guideline(acon, server, monkeypatch):
-    server.respond = scripted.respond
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    Path("logs").mkdir()
-    scripted.write_logs(Path("logs/runs.jsonl"))
+def test_the_tutorial_leads_from_logs_to_a_shipped_guideline(acon, sample_logs):
     settings = {"MODEL": "openai/m", "BUDGET": scripted.BUDGET}
 
     for line in "".join(blocks("sh")).splitlines():
