@@ -9,6 +9,7 @@ from acon.models.meter import Meter
 from acon.models.usage import Estimate, describe_cost
 from acon.optimize.scores import Evaluation
 from acon.playbook.versions import Heldout, Verdict, Version
+from acon.wording import counted
 
 
 class Spent(Record):
@@ -26,7 +27,7 @@ class Spent(Record):
 
     def describe(self) -> str:
         reused = f"; {self.reused:,} more answered by the journal" if self.reused else ""
-        calls = f"{self.calls:,} call{'s' * (self.calls != 1)}"
+        calls = counted(self.calls, "call")
         return f"Spent: {calls}, {self.tokens:,} tokens, {describe_cost(self.cost)}{reused}."
 
 

@@ -7,8 +7,8 @@ import typer
 
 from acon.cli.options import AsJson, DryRun, Evidence, Labels, MaxCalls, MaxCost, MaxTokens, open_workspace
 from acon.report.terminal import note, print_json, say
-from acon.report.versions import counted
 from acon.results import CollectResult
+from acon.wording import counted
 
 STATUSES = {
     "confirmed": "confirmed",

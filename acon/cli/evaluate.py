@@ -9,8 +9,8 @@ from acon.cli.options import AsJson, DryRun, Evidence, MaxCalls, MaxCost, MaxTok
 from acon.optimize.scores import SplitName
 from acon.report.evaluation import print_evaluation
 from acon.report.terminal import print_json, say
-from acon.report.versions import counted
 from acon.results import EvalEstimate
+from acon.wording import counted
 
 # Exit statuses. 1 is any error, and 2 a wrong command line.
 REGRESSION = 3

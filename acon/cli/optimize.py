@@ -10,8 +10,9 @@ from acon.evidence.kinds import describe_measurement
 from acon.playbook.deltas import Delta
 from acon.playbook.entries import Playbook
 from acon.report.terminal import note, print_json, say
-from acon.report.versions import counted, describe_delta
+from acon.report.versions import describe_delta
 from acon.results import OptimizeResult
+from acon.wording import counted
 
 PROBLEMS_SHOWN = 8
 RISK = ("remove", "merge", "update", "add")

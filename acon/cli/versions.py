@@ -13,7 +13,8 @@ from acon.evidence.kinds import describe_measurement, describe_scores
 from acon.playbook.versions import Listing, Version, Versions
 from acon.report import comparison
 from acon.report.terminal import note, print_json, print_table, say, styled
-from acon.report.versions import counted, entry_lines
+from acon.report.versions import entry_lines
+from acon.wording import counted
 from acon.workspace.folder import Folder
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from acon.errors import AconError
 from acon.files import suggest
 from acon.playbook.versions import Measurement
+from acon.wording import counted
 
 
 class Evidence(NamedTuple):
@@ -59,7 +60,7 @@ def describe_scores(measurement: Measurement) -> str:
 def describe_measurement(measurement: Measurement) -> str:
     """Write one line that names the measure, its evidence and its uncertainty."""
     heldout = measurement.heldout
-    tasks = f"{heldout.tasks:,} held-out task{'s' * (heldout.tasks != 1)}"
+    tasks = counted(heldout.tasks, "held-out task")
     text = (
         f"{measurement.verdict}: {describe_scores(measurement)} on {tasks} "
         f"({100 * (heldout.after - heldout.before):+.1f} points, {100 * heldout.confidence:.3g}% interval "

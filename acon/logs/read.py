@@ -16,6 +16,7 @@ from acon.logs.spellings import is_on_scale
 from acon.trajectory.messages import Message, observations, parse_json
 from acon.trajectory.records import Trajectory
 from acon.trajectory.redact import redact, redact_trajectory
+from acon.wording import counted
 
 MAX_REASONS = 3
 
@@ -67,8 +68,7 @@ class Reading:
         """Say what was left out, once everything has been read."""
         remarks = [f"Skipped {path}: {reason}" for path, reason in self.skipped]
         if labels := self.unmatched_labels:
-            count = f"{len(labels):,} label{'s' * (len(labels) > 1)}"
-            remarks.append(f"{count} matched no run: {', '.join(labels[:20])}")
+            remarks.append(f"{counted(len(labels), 'label')} matched no run: {', '.join(labels[:20])}")
         return remarks
 
     def _files(self) -> Iterator[LogFile]:

@@ -25,7 +25,7 @@ class Usage:
             self.cache_read + other.cache_read,
             self.cache_write + other.cache_write,
             self.output + other.output,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            _total_cost(self.cost, other.cost),
         )
 
 
@@ -38,11 +38,15 @@ class Estimate:
     cost: float | None = 0.0
 
     def __add__(self, other: "Estimate") -> "Estimate":
-        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        cost = _total_cost(self.cost, other.cost)
         return Estimate(self.calls + other.calls, self.tokens + other.tokens, cost)
 
     def describe(self) -> str:
         return f"About {self.calls:,} calls and {self.tokens:,} tokens ({describe_cost(self.cost)})."
+
+
+def _total_cost(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second
 
 
 def describe_cost(cost: float | None) -> str:

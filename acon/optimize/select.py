@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from acon.evidence.evaluator import TaskSample
-from acon.optimize.statistics import standard_error
+from acon.optimize.statistics import ROUNDING, standard_error
 from acon.optimize.training import Candidate, Training
 from acon.playbook.deltas import Delta, DeltaError, apply_all
 from acon.playbook.entries import Playbook
@@ -17,7 +17,6 @@ SCREEN_SHARE = 1 / 3
 CREDIT_SAMPLES = 3
 """Each delta is first left out on this many samples: those where the candidate gained most."""
 NO_BETTER = "The best edits did no better on training tasks."
-ROUNDING = 1e-9
 
 
 def select_best(training: Training, best: Candidate, candidates: Sequence[Candidate]) -> Candidate:

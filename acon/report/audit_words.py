@@ -4,7 +4,7 @@ from pathlib import Path
 
 from acon.audit.records import Audit, Curve, RealCompaction
 from acon.audit.usage import UNMASKED_REPLIES
-from acon.report.versions import counted
+from acon.wording import counted
 
 MAX_TASK_CHARS = 11
 

@@ -10,7 +10,8 @@ from acon.evidence.kinds import describe_measurement
 from acon.playbook.diff import Change, Op, diff
 from acon.playbook.versions import Version
 from acon.report.terminal import plain, styled
-from acon.report.versions import counted, hanging, heading_of
+from acon.report.versions import hanging, heading_of
+from acon.wording import counted
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 COLOURS = {"added": "green", "removed": "red", "changed": "yellow"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from acon.evidence.kinds import EVIDENCE
 from acon.optimize.scores import Evaluation, Group, Mean, Score
 from acon.report.terminal import print_table, say
-from acon.report.versions import counted
+from acon.wording import counted
 
 SPLITS = {"heldout": "held-out task", "training": "training task", "all": "task"}
 MISSING = "-"

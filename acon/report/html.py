@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from acon.report.terminal import plain
-from acon.report.versions import counted
+from acon.wording import counted
 
 
 def render_page(template: str, **data: Any) -> str:

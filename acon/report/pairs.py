@@ -11,7 +11,8 @@ from acon.evidence.needs import Need
 from acon.evidence.pairs import Pair, Side
 from acon.evidence.split import Split
 from acon.report.terminal import plain, print_table, say, styled
-from acon.report.versions import counted, hanging
+from acon.report.versions import hanging
+from acon.wording import counted
 
 LOST_CHARS = 40
 LOSSES_SHOWN = 6

@@ -10,7 +10,8 @@ from acon.playbook.entries import Entry
 from acon.playbook.provenance import Event
 from acon.report.comparison import marked_words
 from acon.report.terminal import plain, styled
-from acon.report.versions import counted, hanging, heading_of, standing
+from acon.report.versions import hanging, heading_of, standing
+from acon.wording import counted
 
 SHOWN_PAIRS = 5
 SHOWN_CHARS = 200

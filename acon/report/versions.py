@@ -11,10 +11,6 @@ from acon.report.terminal import plain, styled
 SIGNS = {"add": "+", "update": "~", "merge": "~", "remove": "-"}
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def describe_delta(delta: Delta, playbook: Playbook | None = None) -> str:
     """Plain lines. Given the playbook that the delta applies to, they also show the words it replaces."""
     section = f"({delta.content.section})" if delta.content and delta.content.section else ""

@@ -13,6 +13,7 @@ from acon.playbook.versions import Version, Versions
 from acon.ship.delivery import check_replaceable, write_export
 from acon.ship.targets import Target, find_target
 from acon.ship.writers import check_fits, export_text
+from acon.wording import counted
 from acon.workspace.folder import Folder
 
 DATA_TARGETS = ("dataset", "cases")
@@ -77,7 +78,7 @@ def _dataset(folder: Folder, version: Version) -> tuple[list[str], list[str]]:
             f"No run of a training task holds a summary{f' (left out: {left_out})' if left_out else ''}. "
             "Collect logs that record their compactions, or run your agent with `acon collect --tasks`."
         )
-    made = f"{len(lines):,} example{'s' * (len(lines) > 1)} from training tasks"
+    made = f"{counted(len(lines), 'example')} from training tasks"
     return lines, [made, *[f"Compactions left out: {left_out}."] * bool(left_out)]
 
 
